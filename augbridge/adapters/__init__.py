@@ -1,0 +1,1 @@
+"""Ways to plug a spec into existing training code."""

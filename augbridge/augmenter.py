@@ -1,0 +1,138 @@
+"""`build`: a spec as a function from arrays to arrays, on any backend."""
+
+import threading
+from collections.abc import Mapping
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+
+from augbridge.backends import Runner, get_backend
+from augbridge.core import pixels
+from augbridge.core.draws import MASK, Samples, resolve_seed
+from augbridge.core.elements import image_key
+from augbridge.core.errors import DataError, SpecError
+from augbridge.spec import Spec, check_spec
+
+
+def build(
+    spec: Spec,
+    backend: str = "cpu",
+    *,
+    seed: int | None = None,
+    dtype: DTypeLike | None = None,
+    threads: int | None = None,
+) -> "Augmenter":
+    """Make a function that augments one image, a batch, or a dict that holds them under "images".
+
+    The result has the input's dtype, or float32 if the spec normalises; `dtype` asks for another.
+    `threads` limits the `cpu` backend, which otherwise uses every core that the process may.
+
+    >>> import augbridge as ab
+    >>> augment = build(ab.Spec([ab.RandomCrop(24, 24)]), seed=0)
+    >>> augment(np.zeros((8, 32, 32, 3), np.uint8)).shape
+    (8, 24, 24, 3)
+    """
+    return Augmenter(spec, backend, seed=seed, dtype=dtype, threads=threads)
+
+
+class Augmenter:
+    """What `build` returns. It can be called from many threads, and pickled."""
+
+    def __init__(
+        self, spec: Spec, backend: str, *, seed: int | None, dtype: DTypeLike | None, threads: int | None
+    ) -> None:
+        self.spec = check_spec(spec)
+        self.backend = backend
+        self.seed = resolve_seed(seed)
+        self.dtype = _output_dtype(spec, dtype)
+        self.threads = None if threads is None else _whole("threads", threads, lowest=1)
+        get_backend(backend).check_installed()
+        self._count = 0
+        self._checked: set[np.dtype] = set()
+        self._start()
+        self._runner(training=True)
+
+    def __call__(
+        self, images: Any, *, index: ArrayLike | None = None, epoch: int = 0, training: bool = True
+    ) -> Any:
+        """Augment `images`. The same `index`, `epoch` and seed give the same result.
+
+        Without `index`, samples are numbered as they come, so every call draws anew.
+        `training=False` runs `spec.for_eval()`.
+        """
+        if isinstance(images, Mapping):
+            key = image_key(images, self.spec.moves_pixels)
+            return {**images, key: self(images[key], index=index, epoch=epoch, training=training)}
+        batch, ndim = pixels.as_batch(images)
+        if batch.dtype not in self._checked and pixels.check_values(batch, self.spec.value_range):
+            self._checked.add(batch.dtype)
+        dtype = batch.dtype if self.dtype is None else self.dtype
+        if not len(batch):
+            return self._empty(batch, dtype, training)
+        samples = Samples(self.seed, _whole("epoch", epoch), self._index(index, len(batch), training))
+        return pixels.like_input(pixels.cast(self._runner(training)(batch, samples, dtype), dtype), ndim)
+
+    def __repr__(self) -> str:
+        return f"build({self.spec!r}, {self.backend!r}, seed={self.seed})"
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name not in ("_lock", "_runners")}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._start()
+
+    def _start(self) -> None:
+        self._lock = threading.Lock()
+        self._runners: dict[bool, Runner] = {}
+
+    def _runner(self, training: bool) -> Runner:
+        if training not in self._runners:
+            spec = self.spec if training else self.spec.for_eval()
+            self._runners[training] = get_backend(self.backend).runner(spec, self.threads)
+        return self._runners[training]
+
+    def _index(self, index: ArrayLike | None, count: int, training: bool) -> np.ndarray:
+        if index is None:
+            with self._lock:
+                first = self._count
+                self._count += count if training else 0
+            return np.arange(first, first + count) & MASK
+        ids = np.atleast_1d(index)
+        if ids.shape != (count,) or ids.dtype.kind not in "iu" or ids.min() < 0 or ids.max() > MASK:
+            raise DataError(
+                f"index={index!r} does not number these {count} images. "
+                f"Give one whole number from 0 to {MASK} for each."
+            )
+        return ids
+
+    def _empty(self, batch: np.ndarray, dtype: np.dtype, training: bool) -> np.ndarray:
+        _, height, width, channels = batch.shape
+        frame = (self.spec if training else self.spec.for_eval()).output(height, width, channels)
+        return np.empty((0, frame.height or height, frame.width or width, frame.channels or channels), dtype)
+
+
+def _whole(name: str, value: Any, lowest: int = 0) -> int:
+    if not isinstance(value, Integral) or not lowest <= int(value) <= MASK:
+        raise SpecError(f"{name}={value!r} is not valid. Give a whole number from {lowest} to {MASK}.")
+    return int(value)
+
+
+def _output_dtype(spec: Spec, dtype: DTypeLike | None) -> np.dtype | None:
+    if dtype is None:
+        return np.dtype(np.float32) if spec.normalizes else None
+    chosen = next((np.dtype(name) for name in pixels.DTYPES if _names(dtype, name)), None)
+    if chosen is None:
+        raise SpecError(f"dtype={dtype!r} is not an image type. Choose from: {', '.join(pixels.DTYPES)}.")
+    low, high = spec.output().value_range or (-np.inf, np.inf)
+    if chosen.kind == "u" and not (low >= 0 and 1 < high <= np.iinfo(chosen).max):
+        raise SpecError(
+            f"dtype={dtype!r} cannot hold what the spec gives ({low:g} to {high:g}). Use float32."
+        )
+    return chosen
+
+
+def _names(dtype: Any, name: str) -> bool:
+    return dtype == name if isinstance(dtype, str) else np.dtype(name) == dtype

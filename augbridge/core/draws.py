@@ -1,0 +1,93 @@
+"""Random draws as a stateless hash of (seed, epoch, sample index, slot).
+
+Only int32 arithmetic is used, masked to 31 bits: JAX has no int64 by default, and Keras on torch has
+no uint32. The bits are the same in every namespace.
+"""
+
+import hashlib
+import secrets
+from dataclasses import dataclass
+from numbers import Integral
+
+import numpy as np
+
+from augbridge.core.arrays import NUMPY, Array, Namespace, Value
+from augbridge.core.errors import SpecError
+from augbridge.core.ranges import Range, bounds
+
+MASK = 2**31 - 1
+_SLOTS_AT_ONCE = 16
+
+
+def resolve_seed(seed: int | None) -> int:
+    """A user's seed as an int. None takes a fresh one, and leaves global random state alone."""
+    if seed is None:
+        return secrets.randbits(31)
+    if not isinstance(seed, Integral) or isinstance(seed, bool):
+        raise SpecError(f"seed={seed!r} is not an integer. Give an int, or None for a fresh seed.")
+    return int(seed)
+
+
+def derive_seed(*parts: int | str | bytes) -> int:
+    """A 31-bit seed that depends on all of `parts`. Near inputs give unrelated seeds."""
+    digest = hashlib.blake2b(repr(parts).encode(), digest_size=4).digest()
+    return int.from_bytes(digest, "little") & MASK
+
+
+def mix(xp: Namespace, x: Array) -> Array:
+    """Scramble non-negative int32 values, one to one."""
+    for shift, multiplier in ((16, 0x21F0AAAD), (15, 0x735A2D97)):
+        x = xp.xor(x, xp.shift_right(x, xp.ints(shift)))
+        x = xp.bit_and(x * xp.ints(multiplier), xp.ints(MASK))
+    return xp.xor(x, xp.shift_right(x, xp.ints(15)))
+
+
+def sample_keys(xp: Namespace, seed: Array, epoch: Array, index: Array) -> Array:
+    """One key a sample. `seed` comes from `derive_seed`; all three are non-negative int32."""
+    return mix(xp, xp.xor(mix(xp, xp.xor(mix(xp, xp.xor(index, seed)), epoch)), seed))
+
+
+@dataclass(frozen=True)
+class Samples:
+    """Says which draws the images of a batch get. `epoch` and `index` lie in 0..MASK."""
+
+    seed: int
+    epoch: int
+    index: np.ndarray
+
+    def keys(self) -> np.ndarray:
+        seed, epoch = NUMPY.ints(derive_seed(self.seed)), NUMPY.ints(self.epoch)
+        return sample_keys(NUMPY, seed, epoch, NUMPY.ints(self.index))
+
+
+class Draws:
+    """Hands out independent draws, one number a sample. Each request takes the next slot."""
+
+    def __init__(self, xp: Namespace, keys: Array) -> None:
+        self.xp = xp
+        self._keys = keys
+        self._slot = 0
+        self._units: Array = None
+
+    def unit(self) -> Array:
+        """Uniform in [0, 1)."""
+        xp, row = self.xp, self._slot % _SLOTS_AT_ONCE
+        if row == 0:
+            # Hashing a block of slots costs as few array calls as hashing one.
+            slots = mix(NUMPY, NUMPY.ints(np.arange(self._slot, self._slot + _SLOTS_AT_ONCE) + 1))
+            bits = mix(xp, xp.xor(self._keys[None, :], xp.ints(slots[:, None])))
+            self._units = xp.floats(xp.shift_right(bits, xp.ints(7))) * 2.0**-24
+        self._slot += 1
+        return self._units[row]
+
+    def uniform(self, span: Range | None) -> Array:
+        low, high = bounds(span)
+        return self.unit() * (high - low) + low
+
+    def chance(self, p: float) -> Array:
+        """True with probability `p`."""
+        return self.unit() < p
+
+    def position(self, span: Range, room: Value) -> Array:
+        """A whole number in 0..room. A `span` of (0, 1) makes each as likely as the next."""
+        return self.xp.minimum(self.xp.floor(self.uniform(span) * (room + 1.0)), room)

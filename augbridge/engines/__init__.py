@@ -1,0 +1,1 @@
+"""The fused engines. They run primitives and know nothing of ops."""

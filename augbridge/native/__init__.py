@@ -1,0 +1,1 @@
+"""Translations of a spec to the four libraries."""

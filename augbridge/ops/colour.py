@@ -1,0 +1,206 @@
+"""Ops that change pixel values within the value range, and clip to it."""
+
+from dataclasses import field, replace
+from typing import Annotated, Literal, TypeAlias
+
+from augbridge.core.arrays import Value
+from augbridge.core.draws import Draws
+from augbridge.core.errors import SpecError
+from augbridge.core.frame import Frame
+from augbridge.core.primitives import LUMA, Box, ColourMatrix, Erase, Hsv, Linear, Primitive, Sharpen, Stretch
+from augbridge.core.ranges import Range, Span
+from augbridge.core.records import Number
+from augbridge.ops.base import Op
+from augbridge.ops.geometry import check_fill_value
+from augbridge.ops.sizing import Position
+
+Factor: TypeAlias = Annotated[Range, Span(1, 0)]
+
+
+class Colour(Op, abstract=True):
+    """An op that needs the value range."""
+
+    def output(self, frame: Frame) -> Frame:
+        self.value_range(frame)
+        if self.mixes_channels:
+            self.check_rgb_or_grey(frame)
+        return frame
+
+    @property
+    def mixes_channels(self) -> bool:
+        return False
+
+
+class Brightness(Colour):
+    """Multiply by `gain`, or add `offset` times the width of the value range.
+
+    The gain leaves black, the low end of the range, where it is.
+
+    >>> Brightness(gain=0.2)
+    Brightness(gain=(0.8, 1.2))
+    """
+
+    gain: Annotated[Range | None, Span(1, 0)] = field(default=None, kw_only=True)
+    offset: Annotated[Range | None, Span(0, -1, 1)] = field(default=None, kw_only=True)
+
+    def check(self) -> None:
+        self.check_one_of("gain", "offset")
+
+    def lower(self, draws: Draws, frame: Frame) -> list[Primitive]:
+        low, high = clip = self.value_range(frame)
+        if self.offset:
+            return [Linear((1.0,), (draws.uniform(self.offset) * (high - low),), clip)]
+        gain = draws.uniform(self.gain)
+        return [Linear((gain,), ((1.0 - gain) * low if low else 0.0,), clip)]
+
+
+class ChannelShift(Colour):
+    """Add a separate `offset` to each channel, as a fraction of the value range.
+
+    >>> ChannelShift(offset=0.1)
+    ChannelShift(offset=(-0.1, 0.1))
+    """
+
+    offset: Annotated[Range, Span(0, -1, 1)]
+
+    def lower(self, draws: Draws, frame: Frame) -> list[Primitive]:
+        low, high = clip = self.value_range(frame)
+        bias = tuple(draws.uniform(self.offset) * (high - low) for _ in range(frame.channels or 0))
+        return [Linear((1.0,) * len(bias), bias, clip)]
+
+
+class Contrast(Colour):
+    """Scale the distance from a pivot by `factor`; 1 is neutral.
+
+    The pivot is each channel's mean over the image, or with `pivot="luma"` the image's mean luma.
+
+    >>> Contrast(factor=0.3)
+    Contrast(factor=(0.7, 1.3))
+    """
+
+    factor: Factor
+    pivot: Literal["channel", "luma"] = field(default="channel", kw_only=True)
+
+    @property
+    def mixes_channels(self) -> bool:
+        return self.pivot == "luma"
+
+    def lower(self, draws: Draws, frame: Frame) -> list[Primitive]:
+        luma = self.pivot == "luma" and frame.channels == 3
+        return [Stretch(draws.uniform(self.factor), luma, self.value_range(frame))]
+
+
+class Saturation(Colour):
+    """Scale colourfulness by `factor`; 0 is grey and 1 is neutral. Grey images stay as they are.
+
+    `model="luma"` blends with the pixel's luma, as Pillow and Albumentations do. `model="hsv"` multiplies
+    HSV saturation, as tf.image and Keras do.
+
+    >>> Saturation(factor=0.3, model="hsv")
+    Saturation(factor=(0.7, 1.3), model='hsv')
+    """
+
+    factor: Factor
+    model: Literal["luma", "hsv"] = field(default="luma", kw_only=True)
+
+    @property
+    def mixes_channels(self) -> bool:
+        return True
+
+    def lower(self, draws: Draws, frame: Frame) -> list[Primitive]:
+        factor, value_range = draws.uniform(self.factor), self.value_range(frame)
+        if frame.channels == 1:
+            return []
+        if self.model == "hsv":
+            return [Hsv(0.0, factor, value_range)]
+        grey = [(1.0 - factor) * weight for weight in LUMA]
+        rows = tuple(tuple(grey[j] + factor if i == j else grey[j] for j in range(3)) for i in range(3))
+        return [ColourMatrix(rows, value_range)]
+
+
+class Hue(Colour):
+    """Turn the HSV hue. Positive `degrees` move red towards yellow. Grey images stay as they are.
+
+    >>> Hue(degrees=18)
+    Hue(degrees=(-18.0, 18.0))
+    """
+
+    degrees: Annotated[Range, Span(0, -180, 180)]
+
+    @property
+    def mixes_channels(self) -> bool:
+        return True
+
+    def lower(self, draws: Draws, frame: Frame) -> list[Primitive]:
+        turns = draws.uniform(self.degrees) / 360.0
+        return [] if frame.channels == 1 else [Hsv(turns, 1.0, self.value_range(frame))]
+
+
+class Sharpness(Colour):
+    """Blend with a smoothed copy, as Pillow does: a `factor` of 0 is smooth, 1 neutral and 2 sharp.
+
+    >>> Sharpness(factor=(1, 2))
+    Sharpness(factor=(1.0, 2.0))
+    """
+
+    factor: Factor
+
+    def lower(self, draws: Draws, frame: Frame) -> list[Primitive]:
+        return [Sharpen(draws.uniform(self.factor), self.value_range(frame))]
+
+
+class Grayscale(Op):
+    """Replace RGB with its luma. The channel count stays, unless `channels=1`.
+
+    With `p=1` nothing is random, so the op also runs outside training.
+
+    >>> Grayscale(p=0.2)
+    Grayscale(p=0.2)
+    """
+
+    channels: Literal[1] | None = None
+
+    def check(self) -> None:
+        if self.channels and self.p != 1:
+            raise SpecError(f"{self!r} would give a batch two channel counts. Remove p= or channels=.")
+
+    def output(self, frame: Frame) -> Frame:
+        self.check_rgb_or_grey(frame)
+        return replace(frame, channels=self.channels or frame.channels)
+
+    def lower(self, draws: Draws, frame: Frame) -> list[Primitive]:
+        return [] if frame.channels == 1 else [ColourMatrix((LUMA,) * (self.channels or 3), None)]
+
+    def for_eval(self) -> Op | None:
+        return self if self.p == 1 else None
+
+
+class Cutout(Op):
+    """Paint one box inside the image with `fill_value`.
+
+    Its height and width are fractions of the image's, drawn separately from `size`, or from `height` and
+    `width` where given. A single number pins a size. `x` and `y` are as in `RandomCrop`.
+
+    >>> Cutout(size=(0.1, 0.4), p=0.5)
+    Cutout(size=(0.1, 0.4), p=0.5)
+    """
+
+    size: Annotated[Range, Span(None, 0, 1)] = (0.1, 0.3)
+    height: Annotated[Range | None, Span(None, 0, 1)] = field(default=None, kw_only=True)
+    width: Annotated[Range | None, Span(None, 0, 1)] = field(default=None, kw_only=True)
+    x: Position = field(default=(0.0, 1.0), kw_only=True)
+    y: Position = field(default=(0.0, 1.0), kw_only=True)
+    fill_value: Number = field(default=0.0, kw_only=True)
+
+    def output(self, frame: Frame) -> Frame:
+        check_fill_value(self, self.fill_value, frame)
+        return frame
+
+    def lower(self, draws: Draws, frame: Frame) -> list[Primitive]:
+        def place(size: Range | None, position: Range, full: Value) -> tuple[Value, Value]:
+            length = draws.xp.round(draws.uniform(size or self.size) * full)
+            return draws.position(position, full - length), length
+
+        x, width = place(self.width, self.x, draws.xp.length(frame.width))
+        y, height = place(self.height, self.y, draws.xp.length(frame.height))
+        return [Erase(Box(x, y, width, height), self.fill_value)]

@@ -1,0 +1,273 @@
+"""Ops that move pixels within a frame of the same size."""
+
+import math
+from dataclasses import field, replace
+from functools import reduce
+from operator import matmul
+from typing import Annotated, Any, ClassVar
+
+from pydantic import InstanceOf
+
+from augbridge.core.draws import Draws
+from augbridge.core.errors import DataError, SpecError
+from augbridge.core.frame import FillMode, Frame, Interpolation, Sampling
+from augbridge.core.matrices import Matrix
+from augbridge.core.primitives import Primitive, Warp, choose
+from augbridge.core.ranges import Range, Span, bounds
+from augbridge.core.records import Number
+from augbridge.ops.base import Geometric, Op, Probability
+
+COPYING = Sampling("edge", interpolation="nearest")
+_RADIANS = math.pi / 180
+
+
+class Filling(Geometric, abstract=True):
+    """An op that can show what lies outside its input. None takes the spec's setting."""
+
+    fill: FillMode | None = field(default=None, kw_only=True)
+    fill_value: Number | None = field(default=None, kw_only=True)
+
+    def sampling(self, frame: Frame) -> Sampling:
+        """The spec's sampling with this op's overrides."""
+        own = {name: value for name, value in self.arguments().items() if name in vars(frame.sampling)}
+        return replace(frame.sampling, **own)
+
+    def output(self, frame: Frame) -> Frame:
+        sampling = self.sampling(frame)
+        if sampling.fill == "constant":
+            check_fill_value(self, sampling.fill_value, frame)
+        elif self.fill_value is not None:
+            raise SpecError(f'{self!r} has fill="{sampling.fill}", which uses no value. Add fill="constant".')
+        return frame
+
+
+def check_fill_value(op: Op, value: float, frame: Frame) -> None:
+    if frame.value_range and not frame.value_range[0] <= value <= frame.value_range[1]:
+        low, high = frame.value_range
+        raise SpecError(
+            f"{op!r} fills with {value:g}, but the images hold {low:g} to {high:g} at that point. "
+            "Give a fill_value in that range."
+        )
+
+
+class Motion(Geometric, abstract=True):
+    """An op that is one matrix about the image's centre."""
+
+    def matrix(self, draws: Draws, frame: Frame) -> Matrix:
+        """Maps an output point to its source, both measured from the centre."""
+        raise NotImplementedError
+
+    def placed(self, draws: Draws, frame: Frame) -> Matrix:
+        length = draws.xp.length
+        return self.matrix(draws, frame).about(length(frame.width) / 2, length(frame.height) / 2)
+
+
+class Flip(Motion, abstract=True):
+    p: Probability = field(default=0.5, kw_only=True)
+
+    def lower(self, draws: Draws, frame: Frame) -> list[Primitive]:
+        return [Warp(self.placed(draws, frame), frame.size, COPYING, whole_pixels=True, stays_inside=True)]
+
+
+class HorizontalFlip(Flip):
+    """Swap left and right.
+
+    >>> HorizontalFlip(p=0.25)
+    HorizontalFlip(p=0.25)
+    """
+
+    def matrix(self, draws: Draws, frame: Frame) -> Matrix:
+        return Matrix(xx=-1.0)
+
+
+class VerticalFlip(Flip):
+    """Swap top and bottom.
+
+    >>> VerticalFlip().p
+    0.5
+    """
+
+    def matrix(self, draws: Draws, frame: Frame) -> Matrix:
+        return Matrix(yy=-1.0)
+
+
+class Rotate90(Geometric):
+    """Turn counter-clockwise by a whole number of quarter turns.
+
+    Images that are not square need a fixed number of turns, or a batch would hold two shapes.
+
+    >>> Rotate90(turns=1)
+    Rotate90(turns=(1, 1))
+    """
+
+    turns: Annotated[Range, Span(None, -3, 3, whole=True)] = (0, 3)
+
+    def output(self, frame: Frame) -> Frame:
+        if self._always_swaps_sides:
+            return replace(frame, height=frame.width, width=frame.height)
+        if self._may_swap_sides and frame.has_size and frame.height != frame.width:
+            raise DataError(self._two_shapes(f"{frame.height}x{frame.width} images"))
+        return frame
+
+    def lower(self, draws: Draws, frame: Frame) -> list[Primitive]:
+        xp, (fewest, most), after = draws.xp, bounds(self.turns), self.output(frame)
+        if self._may_swap_sides and not self._always_swaps_sides:
+            xp.require(frame.height == frame.width, self._two_shapes("images that are not square"))
+        angle = (draws.position((0, 1), float(most - fewest)) + fewest) * (math.pi / 2)
+        cos, sin = xp.round(xp.cos(angle)), xp.round(xp.sin(angle))
+        turn = Matrix(cos, -sin, xp.length(frame.width) / 2, sin, cos, xp.length(frame.height) / 2)
+        matrix = turn @ Matrix(x0=xp.length(after.width) / -2, y0=xp.length(after.height) / -2)
+        return [Warp(matrix, after.size, COPYING, whole_pixels=True, stays_inside=True)]
+
+    @property
+    def _may_swap_sides(self) -> bool:
+        fewest, most = bounds(self.turns)
+        return fewest != most or fewest % 2 == 1
+
+    @property
+    def _always_swaps_sides(self) -> bool:
+        fewest, most = bounds(self.turns)
+        return fewest == most and fewest % 2 == 1 and self.p == 1
+
+    def _two_shapes(self, images: str) -> str:
+        return (
+            f"{self!r} would turn {images} into a batch of two shapes. Crop or resize them to a square "
+            "first, or use half turns alone: Rotate90(turns=2, p=0.5)."
+        )
+
+
+class Resampling(Motion, Filling, abstract=True):
+    interpolation: Interpolation | None = field(default=None, kw_only=True)
+
+    def lower(self, draws: Draws, frame: Frame) -> list[Primitive]:
+        return [Warp(self.placed(draws, frame), frame.size, self.sampling(frame))]
+
+
+class Rotate(Resampling):
+    """Turn about the centre. Positive `degrees` are counter-clockwise.
+
+    >>> Rotate(degrees=20)
+    Rotate(degrees=(-20.0, 20.0))
+    """
+
+    degrees: Annotated[Range, Span(0, -360, 360)]
+
+    def matrix(self, draws: Draws, frame: Frame) -> Matrix:
+        angle = draws.uniform(self.degrees) * _RADIANS
+        cos, sin = draws.xp.cos(angle), draws.xp.sin(angle)
+        return Matrix(xx=cos, xy=-sin, yx=sin, yy=cos)
+
+
+class Shift(Resampling):
+    """Move by fractions of the width and height. Positive moves the content right and down.
+
+    >>> Shift(x=0.1, y=(0, 0.2))
+    Shift(x=(-0.1, 0.1), y=(0.0, 0.2))
+    """
+
+    x: Annotated[Range, Span(0, -1, 1)] = (0.0, 0.0)
+    y: Annotated[Range, Span(0, -1, 1)] = (0.0, 0.0)
+
+    def matrix(self, draws: Draws, frame: Frame) -> Matrix:
+        width, height = draws.xp.length(frame.width), draws.xp.length(frame.height)
+        return Matrix(x0=draws.uniform(self.x) * -width, y0=draws.uniform(self.y) * -height)
+
+
+class Zoom(Resampling):
+    """Scale about the centre, drawing either `scale` or `view` uniformly.
+
+    A `scale` above 1 enlarges the content. `view` is 1 / scale, the share of the image in sight, which is
+    what Keras and ImageDataGenerator draw. With `per_axis`, width and height draw separately.
+
+    >>> Zoom(scale=0.2)
+    Zoom(scale=(0.8, 1.2))
+    """
+
+    scale: Annotated[Range | None, Span(1, 0.001, 1000)] = None
+    view: Annotated[Range | None, Span(1, 0.001, 1000)] = field(default=None, kw_only=True)
+    per_axis: bool = field(default=False, kw_only=True)
+
+    def check(self) -> None:
+        self.check_one_of("scale", "view")
+
+    def matrix(self, draws: Draws, frame: Frame) -> Matrix:
+        def view() -> Any:
+            return draws.uniform(self.view) if self.view else 1.0 / draws.uniform(self.scale)
+
+        across = view()
+        return Matrix(xx=across, yy=view() if self.per_axis else across)
+
+
+class Shear(Resampling):
+    """Slant about the centre, in degrees. Positive `x` leans the top right; positive `y` lifts the right.
+
+    >>> Shear(x=10)
+    Shear(x=(-10.0, 10.0))
+    """
+
+    x: Annotated[Range, Span(0, -90, 90, exclusive=True)] = (0.0, 0.0)
+    y: Annotated[Range, Span(0, -90, 90, exclusive=True)] = (0.0, 0.0)
+
+    def check(self) -> None:
+        corners = ((x, y) for x in bounds(self.x) for y in bounds(self.y))
+        if any(x * y > 0 and abs(x + y) >= 89.9 for x, y in corners):
+            raise SpecError(f"{self!r} can flatten the image to a line. Keep x + y below 90 degrees.")
+
+    def matrix(self, draws: Draws, frame: Frame) -> Matrix:
+        def slope(span: Range) -> Any:
+            angle = draws.uniform(span) * _RADIANS
+            return draws.xp.sin(angle) / draws.xp.cos(angle)
+
+        x, y = slope(self.x), slope(self.y)
+        if self.y == (0, 0):
+            return Matrix(xy=x)
+        stretch = 1.0 / (1.0 - x * y)
+        return Matrix(xx=stretch, xy=x * stretch, yx=y * stretch, yy=stretch)
+
+
+class Affine(Resampling):
+    """Apply flips, `Rotate`, `Shift`, `Zoom` and `Shear` in the order written; resample and fill once.
+
+    >>> Affine(Rotate(degrees=10), Shift(x=0.1), fill="edge")
+    Affine(Rotate(degrees=(-10.0, 10.0)), Shift(x=(-0.1, 0.1)), fill='edge')
+    """
+
+    ops: tuple[InstanceOf[Op], ...]
+
+    _OWN: ClassVar = {"fill", "fill_value", "interpolation"}
+
+    def __init__(
+        self,
+        *children: Op,
+        ops: tuple[Op, ...] = (),
+        p: float = 1.0,
+        fill: FillMode | None = None,
+        fill_value: float | None = None,
+        interpolation: Interpolation | None = None,
+    ) -> None:
+        ops = (*children, *ops)
+        vars(self).update(ops=ops, p=p, fill=fill, fill_value=fill_value, interpolation=interpolation)
+        self.__post_init__()
+
+    def check(self) -> None:
+        if not self.ops:
+            raise SpecError("Affine() is empty. Give it ops, as in Affine(Rotate(20), Shift(x=0.1)).")
+        for op in self.ops:
+            if not isinstance(op, Motion):
+                raise SpecError(
+                    f"Affine cannot hold {op!r}: it takes flips, Rotate, Shift, Zoom and Shear. "
+                    "Put that op before or after it."
+                )
+            if own := self._OWN & op.arguments().keys():
+                raise SpecError(f"Affine resamples once, so move {min(own)}= from {op!r} to the Affine.")
+
+    def matrix(self, draws: Draws, frame: Frame) -> Matrix:
+        def gated(op: Any) -> Matrix:
+            matrix = op.matrix(draws, frame)
+            return matrix if op.p == 1 else choose(draws.xp, draws.chance(op.p), matrix, Matrix())
+
+        return reduce(matmul, map(gated, self.ops))
+
+    def __repr__(self) -> str:
+        options = (f"{name}={value!r}" for name, value in self.arguments().items() if name != "ops")
+        return f"Affine({', '.join([*map(repr, self.ops), *options])})"

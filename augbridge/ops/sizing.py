@@ -1,0 +1,248 @@
+"""Ops that change the size of the image."""
+
+import math
+from dataclasses import field, replace
+from typing import Annotated, ClassVar, TypeAlias
+
+from pydantic import Field
+
+from augbridge.core.arrays import NUMPY, Namespace, Size, Value, is_constant
+from augbridge.core.draws import Draws
+from augbridge.core.errors import DataError, SpecError
+from augbridge.core.frame import Frame, Interpolation, Sampling
+from augbridge.core.matrices import Matrix
+from augbridge.core.primitives import Box, Primitive, Warp, choose
+from augbridge.core.ranges import Range, Span, bounds
+from augbridge.core.records import MAX_SIDE, Side, Whole
+from augbridge.ops.base import Geometric, Op
+from augbridge.ops.geometry import COPYING, Filling
+
+Position: TypeAlias = Annotated[Range, Span(None, 0, 1)]
+"""Where a box sits in the room that it has: 0 is the left or top, and 1 the right or bottom."""
+
+# Nearest resizing lands exactly between two pixels. This sends each tie one way, whatever the rounding.
+_TIE_BREAK = 2.0**-12
+_CROP_ATTEMPTS = 10
+
+
+def _crop(window: Box, size: tuple[Size, Size]) -> Warp:
+    return Warp(Matrix(), size, COPYING, window, whole_pixels=True, stays_inside=True)
+
+
+class FixedSize(Geometric, abstract=True):
+    """An op whose output is `height` by `width`."""
+
+    height: Side
+    width: Side
+
+    def output(self, frame: Frame) -> Frame:
+        return replace(frame, height=self.height, width=self.width)
+
+
+class Scaling(Geometric, abstract=True):
+    interpolation: Interpolation | None = field(default=None, kw_only=True)
+
+    def sampling(self, frame: Frame) -> Sampling:
+        return Sampling("edge", interpolation=self.interpolation or frame.sampling.interpolation)
+
+    def stretch(self, xp: Namespace, frame: Frame, size: tuple[Size, Size], box: Box | None = None) -> Warp:
+        """Resize `box`, or the whole image, to `size`."""
+        width, height = box[2:] if box else (xp.length(frame.width), xp.length(frame.height))
+        sampling = self.sampling(frame)
+        tie = _TIE_BREAK if sampling.interpolation == "nearest" else 0.0
+        matrix = Matrix(xx=width / xp.length(size[1]), x0=tie, yy=height / xp.length(size[0]), y0=tie)
+        return Warp(matrix, size, sampling, box, stays_inside=True)
+
+
+class Resize(FixedSize, Scaling):
+    """Resize to `height` by `width`.
+
+    `antialias` averages over the source pixels when shrinking, as Pillow does. `crop` first cuts the
+    centre to the new aspect ratio, so that nothing is distorted.
+
+    >>> Resize(224, 224, antialias=True)
+    Resize(height=224, width=224, antialias=True)
+    """
+
+    antialias: bool = field(default=False, kw_only=True)
+    crop: bool = field(default=False, kw_only=True)
+
+    def output(self, frame: Frame) -> Frame:
+        if self.antialias and self.sampling(frame).interpolation == "nearest":
+            raise SpecError(f'{self!r} cannot antialias nearest pixels. Add interpolation="bilinear".')
+        return super().output(frame)
+
+    def lower(self, draws: Draws, frame: Frame) -> list[Primitive]:
+        xp, steps = draws.xp, list[Primitive]()
+        if self.crop:
+            aspect = self.width / self.height
+            box = _central_box(xp, frame, aspect, aspect)
+            size = int if frame.has_size else xp.size
+            frame = replace(frame, height=size(box.height), width=size(box.width))
+            steps.append(_crop(box, frame.size))
+        return [*steps, replace(self.stretch(xp, frame, (self.height, self.width)), antialias=self.antialias)]
+
+    def for_eval(self) -> Op:
+        return self.replace(p=1)
+
+
+def _central_box(xp: Namespace, frame: Frame, narrowest: float, widest: float) -> Box:
+    """The largest central box whose width over height lies between the two limits."""
+    # Plain arithmetic keeps known sizes static while a graph is traced.
+    xp = NUMPY if frame.has_size else xp
+    full_width, full_height = xp.length(frame.width), xp.length(frame.height)
+    width = xp.minimum(xp.maximum(xp.round(full_height * widest), 1.0), full_width)
+    height = xp.minimum(xp.maximum(xp.round(full_width / narrowest), 1.0), full_height)
+    box = Box(xp.floor((full_width - width) / 2), xp.floor((full_height - height) / 2), width, height)
+    return Box(*map(float, box)) if frame.has_size else box
+
+
+class Crop(FixedSize, abstract=True):
+    def corner(self, draws: Draws, room_across: Value, room_down: Value) -> tuple[Value, Value]:
+        raise NotImplementedError
+
+    def output(self, frame: Frame) -> Frame:
+        if frame.has_size and (self.height > frame.height or self.width > frame.width):
+            raise DataError(self._too_small(f"images of {frame.height}x{frame.width}"))
+        return super().output(frame)
+
+    def lower(self, draws: Draws, frame: Frame) -> list[Primitive]:
+        xp = draws.xp
+        across, down = xp.length(frame.width) - self.width, xp.length(frame.height) - self.height
+        for room in (across, down):
+            xp.require(room >= 0, self._too_small("these images"))
+        box = Box(*self.corner(draws, across, down), float(self.width), float(self.height))
+        return [_crop(box, (self.height, self.width))]
+
+    def for_eval(self) -> Op:
+        return CenterCrop(self.height, self.width)
+
+    def _too_small(self, images: str) -> str:
+        return f"{self!r} does not fit in {images}. Put a Resize or Pad before it, or crop less."
+
+
+class CenterCrop(Crop):
+    """Cut out the centre. An odd pixel is left on the right and at the bottom.
+
+    >>> CenterCrop(200, 200)
+    CenterCrop(height=200, width=200)
+    """
+
+    def corner(self, draws: Draws, room_across: Value, room_down: Value) -> tuple[Value, Value]:
+        def half(room: Value) -> Value:
+            return room // 2 if is_constant(room) else draws.xp.floor(room / 2)
+
+        return half(room_across), half(room_down)
+
+
+class RandomCrop(Crop):
+    """Cut out a window at a random place. `x` and `y` narrow the place: 0 is left or top, 1 the far side.
+
+    >>> RandomCrop(28, 28).for_eval()
+    CenterCrop(height=28, width=28)
+    """
+
+    x: Position = field(default=(0.0, 1.0), kw_only=True)
+    y: Position = field(default=(0.0, 1.0), kw_only=True)
+
+    def corner(self, draws: Draws, room_across: Value, room_down: Value) -> tuple[Value, Value]:
+        return draws.position(self.x, room_across), draws.position(self.y, room_down)
+
+
+class RandomResizedCrop(FixedSize, Scaling):
+    """Cut out a random window and resize it, as in ImageNet training.
+
+    `area` is the window's share of the image. `aspect` is its width over its height, uniform in the
+    logarithm. The first of ten draws that fits is taken; failing that, the largest central window of an
+    allowed aspect. `x` and `y` are as in `RandomCrop`.
+
+    >>> RandomResizedCrop(224, 224, area=(0.5, 1)).for_eval()
+    Resize(height=224, width=224, crop=True)
+    """
+
+    area: Annotated[Range, Span(None, 0, 1)] = field(default=(0.08, 1.0), kw_only=True)
+    aspect: Annotated[Range, Span(None, 0, exclusive=True)] = field(default=(3 / 4, 4 / 3), kw_only=True)
+    x: Position = field(default=(0.0, 1.0), kw_only=True)
+    y: Position = field(default=(0.0, 1.0), kw_only=True)
+
+    def lower(self, draws: Draws, frame: Frame) -> list[Primitive]:
+        xp, (narrowest, widest) = draws.xp, bounds(self.aspect)
+        full_width, full_height = xp.length(frame.width), xp.length(frame.height)
+        central = _central_box(xp, frame, narrowest, widest)
+        width, height, found = central.width, central.height, 0.0
+        for _ in range(_CROP_ATTEMPTS):
+            side = xp.sqrt(draws.uniform(self.area) * (full_width * full_height))
+            skew = xp.exp(draws.uniform((math.log(narrowest) / 2, math.log(widest) / 2)))
+            across, down = xp.round(side * skew), xp.round(side / skew)
+            fits = (across <= full_width) & (down <= full_height) & (across * down > 0.0)
+            width, height, found = choose(xp, fits, (across, down, 1.0), (width, height, found))
+        corner = draws.position(self.x, full_width - width), draws.position(self.y, full_height - height)
+        x, y = choose(xp, found > 0.0, corner, central[:2])
+        return [self.stretch(xp, frame, (self.height, self.width), Box(x, y, width, height))]
+
+    def for_eval(self) -> Op:
+        return Resize(self.height, self.width, crop=True, interpolation=self.interpolation)
+
+
+class Pad(Filling):
+    """Add `pixels` of fill on every side.
+
+    >>> Pad(4, fill="constant")
+    Pad(pixels=4, fill='constant')
+    """
+
+    pixels: Annotated[Whole, Field(ge=0, le=MAX_SIDE)]
+
+    def output(self, frame: Frame) -> Frame:
+        height, width = (None if side is None else side + 2 * self.pixels for side in frame.size)
+        return replace(super().output(frame), height=height, width=width)
+
+    def lower(self, draws: Draws, frame: Frame) -> list[Primitive]:
+        matrix = Matrix(x0=-float(self.pixels), y0=-float(self.pixels))
+        sampling = replace(self.sampling(frame), interpolation="nearest")
+        return [Warp(matrix, self.output(frame).size, sampling, whole_pixels=True)]
+
+    def for_eval(self) -> Op:
+        return self
+
+
+class RandomSide(Scaling, abstract=True):
+    """Resizes one side. A batch has one size, so its first sample draws for all of it, `p` included."""
+
+    factor: Annotated[Range, Span(1, 0.001, 100)]
+
+    draws_per_batch: ClassVar[bool] = True
+    side: ClassVar[str]
+
+    def output(self, frame: Frame) -> Frame:
+        return _with_side(frame, self.side, None)
+
+    def lower(self, draws: Draws, frame: Frame) -> list[Primitive]:
+        xp = draws.xp
+        factor = xp.where(draws.chance(self.p), draws.uniform(self.factor), 1.0)[0]
+        length = xp.size(xp.maximum(xp.round(factor * xp.length(getattr(frame, self.side))), 1.0))
+        return [self.stretch(xp, frame, _with_side(frame, self.side, length).size)]
+
+
+def _with_side(frame: Frame, side: str, length: Size) -> Frame:
+    return replace(frame, **{side: length})
+
+
+class RandomHeight(RandomSide):
+    """Multiply the height by `factor`, drawn once a batch.
+
+    >>> RandomHeight(factor=0.2)
+    RandomHeight(factor=(0.8, 1.2))
+    """
+
+    side: ClassVar[str] = "height"
+
+
+class RandomWidth(RandomSide):
+    """Multiply the width by `factor`, drawn once a batch.
+
+    >>> RandomWidth(factor=(1, 1.5))
+    RandomWidth(factor=(1.0, 1.5))
+    """
+
+    side: ClassVar[str] = "width"
