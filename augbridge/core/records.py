@@ -1,15 +1,33 @@
 """Frozen dataclasses that validate their fields and explain a mistake."""
 
 import dataclasses
+import functools
 import inspect
+from collections.abc import Callable
 from dataclasses import MISSING, dataclass, field
-from functools import cache
-from typing import Annotated, Any, Self, TypeAlias, dataclass_transform, get_args, get_type_hints
+from typing import (
+    Annotated,
+    Any,
+    Self,
+    TypeAlias,
+    TypeVar,
+    cast,
+    dataclass_transform,
+    get_args,
+    get_type_hints,
+)
 
 from pydantic import BeforeValidator, ConfigDict, Field, TypeAdapter, ValidationError
 
 from augbridge.core.errors import SpecError, suggest
 from augbridge.core.ranges import Span, is_number
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+
+def _cache(function: _Function) -> _Function:
+    """`functools.cache`, keeping the signature: mypy takes a dataclass's class for unhashable."""
+    return cast(_Function, functools.cache(function))
 
 
 def _number(value: Any) -> Any:
@@ -88,7 +106,7 @@ class Record:
         raise SpecError(f"{type(self).__name__}({name}={_shorten(value)}): {reason}")
 
 
-@cache
+@_cache
 def parameters(record: type) -> list[dataclasses.Field[Any]]:
     """The record's fields: its own first, and those that every op has last."""
     own = vars(record).get("__annotations__", {})
@@ -97,24 +115,24 @@ def parameters(record: type) -> list[dataclasses.Field[Any]]:
     )
 
 
-@cache
+@_cache
 def spans(record: type) -> dict[str, Span]:
     """The record's `Range` fields."""
     hints = _hints(record).items()
     return {name: note for name, hint in hints for note in get_args(hint) if isinstance(note, Span)}
 
 
-@cache
+@_cache
 def adapter(record: type, name: str) -> TypeAdapter[Any]:
     return TypeAdapter(_hints(record)[name], config=ConfigDict(arbitrary_types_allowed=True))
 
 
-@cache
+@_cache
 def _hints(record: type) -> dict[str, Any]:
     return get_type_hints(record, include_extras=True)
 
 
-@cache
+@_cache
 def _signature(record: type) -> inspect.Signature:
     return inspect.signature(inspect.getattr_static(record, "__init__"))
 
