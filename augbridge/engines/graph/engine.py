@@ -1,0 +1,56 @@
+"""Runs a program on a batch of tensors: draw, lower, fuse, then one kernel a primitive."""
+
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+from augbridge.core.arrays import Array
+from augbridge.core.draws import Draws
+from augbridge.core.primitives import (
+    ColourMatrix,
+    Erase,
+    Hsv,
+    Linear,
+    Primitive,
+    Program,
+    Project,
+    Sharpen,
+    Stretch,
+    UnitVariance,
+    Warp,
+)
+from augbridge.engines.graph import kernels
+from augbridge.engines.graph.namespaces import TensorNamespace
+from augbridge.engines.graph.warp import warp
+from augbridge.engines.plan import fuse
+
+Override: TypeAlias = Callable[[TensorNamespace, Primitive, Array], Array | None]
+"""Gives the result of a primitive on float32 images, or None to leave it to our kernel."""
+
+_KERNELS: dict[type[Primitive], Callable[[TensorNamespace, Any, Array], Array]] = {
+    Warp: warp,
+    Linear: kernels.linear,
+    Stretch: kernels.stretch,
+    ColourMatrix: kernels.colour_matrix,
+    Hsv: kernels.hsv,
+    Sharpen: kernels.sharpen,
+    Erase: kernels.erase,
+    UnitVariance: kernels.unit_variance,
+    Project: kernels.project,
+}
+
+
+def augment(
+    xp: TensorNamespace, program: Program, images: Array, keys: Array, override: Override | None = None
+) -> Array:
+    """Augment an (N, H, W, C) tensor into float32. `keys` come from `sample_keys`, one an image."""
+    _, height, width, channels = xp.shape(images)
+    for primitive in fuse(xp, program.lower(Draws(xp, keys), height, width, channels)):
+        result = override(xp, primitive, xp.floats(images)) if override else None
+        images = _apply(xp, primitive, images) if result is None else result
+    return xp.floats(images)
+
+
+def _apply(xp: TensorNamespace, primitive: Primitive, images: Array) -> Array:
+    # A warp reads bytes faster than floats, so it gets the images as they came.
+    source = images if isinstance(primitive, Warp) else xp.floats(images)
+    return _KERNELS[type(primitive)](xp, primitive, source)

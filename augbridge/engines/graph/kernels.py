@@ -1,0 +1,137 @@
+"""The primitives that leave pixels in place. Each kernel maps float32 (N, H, W, C) to the same."""
+
+from collections.abc import Sequence
+
+from augbridge.core.arrays import Array, Value, is_constant
+from augbridge.core.primitives import (
+    LUMA,
+    ColourMatrix,
+    Erase,
+    Hsv,
+    Linear,
+    Project,
+    Sharpen,
+    Stretch,
+    UnitVariance,
+)
+from augbridge.core.ranges import Pair
+from augbridge.engines.graph.namespaces import TensorNamespace
+
+_TINY = 1e-20
+
+
+def linear(xp: TensorNamespace, step: Linear, images: Array) -> Array:
+    if not _all_equal(step.gain, 1):
+        images = images * _per_channel(xp, step.gain)
+    if not _all_equal(step.bias, 0):
+        images = images + _per_channel(xp, step.bias)
+    return _clip(xp, images, step.clip)
+
+
+def stretch(xp: TensorNamespace, step: Stretch, images: Array) -> Array:
+    pivot = _channel_means(xp, images)
+    if step.luma:
+        pivot = xp.sum(pivot * xp.floats(LUMA), 3)[..., None]
+    return _blend(xp, pivot, images, step.factor, step.clip)
+
+
+def colour_matrix(xp: TensorNamespace, step: ColourMatrix, images: Array) -> Array:
+    columns = zip(*step.rows, strict=True)
+    terms = [images[..., j : j + 1] * _per_channel(xp, column) for j, column in enumerate(columns)]
+    return _clip(xp, sum(terms[1:], terms[0]), step.clip)
+
+
+def hsv(xp: TensorNamespace, step: Hsv, images: Array) -> Array:
+    red, green, blue = (images[..., j : j + 1] for j in range(3))
+    top = xp.maximum(xp.maximum(red, green), blue)
+    chroma = top - xp.minimum(xp.minimum(red, green), blue)
+    if _all_equal([step.turns], 0):
+        depth = (top - images) / xp.maximum(chroma, _TINY)
+    else:
+        rising = xp.where(green >= blue, blue - red + 2 * chroma, red - green + 4 * chroma)
+        sixths = xp.where(red >= top, green - blue, rising) / xp.maximum(chroma, _TINY)
+        # A channel is full within a sixth of a turn of its own hue, and empty beyond two sixths.
+        away = sixths + xp.per_sample(step.turns * 6.0) - xp.floats((0.0, 2.0, 4.0))
+        depth = xp.clip(abs(away - 6.0 * xp.round(away * (1 / 6))) - 1.0, 0.0, 1.0)
+    if not _all_equal([step.saturation], 1):
+        chroma = xp.minimum(chroma * xp.per_sample(step.saturation), top - step.value_range[0])
+    return _clip(xp, top - chroma * depth, step.value_range)
+
+
+def sharpen(xp: TensorNamespace, step: Sharpen, images: Array) -> Array:
+    def with_neighbours(x: Array, axis: int) -> Array:
+        def part(start: int | None, stop: int | None) -> Array:
+            return x[(*[slice(None)] * axis, slice(start, stop))]
+
+        before = xp.concatenate([part(None, 1), part(None, -1)], axis)
+        return before + x + xp.concatenate([part(1, None), part(-1, None)], axis)
+
+    _, height, width, _ = xp.shape(images)
+    smooth = (with_neighbours(with_neighbours(images, 1), 2) + 4.0 * images) * (1 / 13)
+    inner = _inside(xp, images, 1.0, 1.0, xp.length(width) - 2.0, xp.length(height) - 2.0)
+    return _blend(xp, xp.where(inner, smooth, images), images, step.factor, step.clip)
+
+
+def erase(xp: TensorNamespace, step: Erase, images: Array) -> Array:
+    return xp.where(_inside(xp, images, *step.box), step.value, images)
+
+
+def unit_variance(xp: TensorNamespace, step: UnitVariance, images: Array) -> Array:
+    def mean(x: Array) -> Array:
+        return xp.sum(_channel_means(xp, x), 3)[..., None] / float(images.shape[3])
+
+    # Measuring from one of the pixels keeps a flat image at exactly zero.
+    shifted = images - images[:, :1, :1, :1]
+    centred = shifted - mean(shifted)
+    return centred * (1.0 / (xp.sqrt(mean(centred * centred)) + step.epsilon))
+
+
+def project(xp: TensorNamespace, step: Project, images: Array) -> Array:
+    shape = xp.shape(images)
+    size = len(step.matrix)
+    xp.require(
+        shape[1] * shape[2] * shape[3] == size,
+        f"The spec was fitted on images of {size} values, and these differ. Resize them, or fit it again.",
+    )
+    flat = xp.reshape(images, (shape[0], shape[1] * shape[2] * shape[3]))
+    return xp.reshape(xp.matmul(flat, xp.floats(step.matrix.copy())), shape)
+
+
+def _all_equal(values: Sequence[Value], constant: float) -> bool:
+    return all(is_constant(value) and value == constant for value in values)
+
+
+def _per_channel(xp: TensorNamespace, values: Sequence[Value]) -> Array:
+    """One value a channel, shaped to broadcast over the images."""
+    if all(map(is_constant, values)):
+        return xp.floats(values)
+    columns = [xp.per_sample(xp.floats(value)) for value in values]
+    zeros = sum(columns[1:], columns[0]) * 0.0
+    return xp.concatenate([column + zeros for column in columns], 3)
+
+
+def _clip(xp: TensorNamespace, images: Array, limits: Pair | None) -> Array:
+    return images if limits is None else xp.clip(images, *limits)
+
+
+def _blend(xp: TensorNamespace, base: Array, images: Array, factor: Value, limits: Pair) -> Array:
+    # In this form a factor of 1 gives the images back exactly.
+    weight = xp.per_sample(factor)
+    return _clip(xp, images * weight + base * (1.0 - weight), limits)
+
+
+def _channel_means(xp: TensorNamespace, images: Array) -> Array:
+    """(N, 1, 1, C). Adding rows first vectorises, and keeps each float32 sum short."""
+    _, height, width, _ = xp.shape(images)
+    return xp.sum(xp.sum(images, 1), 1)[:, None, None] / (xp.length(height) * xp.length(width))
+
+
+def _inside(xp: TensorNamespace, images: Array, x: Value, y: Value, width: Value, height: Value) -> Array:
+    """Whether each pixel lies in a box."""
+
+    def between(place: Array, start: Value, length: Value) -> Array:
+        return (place >= xp.per_sample(start)) & (place < xp.per_sample(start + length))
+
+    _, rows, columns, _ = xp.shape(images)
+    across = between(xp.floats(xp.arange(columns))[None, None, :, None], x, width)
+    return across & between(xp.floats(xp.arange(rows))[None, :, None, None], y, height)

@@ -1,0 +1,221 @@
+"""The tensor functions that the graph engine needs, for `keras.ops` and for TensorFlow.
+
+TensorFlow has its own instance because tf.data runs it even when Keras runs on JAX or torch.
+"""
+
+import functools
+import sys
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any
+
+from augbridge.core.arrays import Array, Namespace, Size, Value, is_constant
+from augbridge.core.errors import UnsupportedError
+from augbridge.core.libraries import require
+
+
+class TensorNamespace(Namespace, ABC):
+    """Adds what kernels need to what drawing needs. `ops` holds the functions that all libraries name alike."""
+
+    def __init__(self, ops: Any) -> None:
+        self.ops = ops
+
+    @abstractmethod
+    def cast(self, x: Any, dtype: str) -> Array: ...
+
+    @abstractmethod
+    def dtype(self, x: Array) -> str: ...
+
+    @abstractmethod
+    def shape(self, x: Array) -> tuple[Size, ...]:
+        """Ints wherever they are known before the graph runs."""
+
+    @abstractmethod
+    def arange(self, size: Size) -> Array:
+        """0 to `size` - 1, as int32."""
+
+    @abstractmethod
+    def take(self, x: Array, indices: Array, axis: int = 0) -> Array:
+        """Gather along `axis`. The indices must lie inside it."""
+
+    @abstractmethod
+    def concatenate(self, parts: Sequence[Array], axis: int) -> Array: ...
+
+    @abstractmethod
+    def flip(self, x: Array, axis: int) -> Array: ...
+
+    @abstractmethod
+    def sum(self, x: Array, axis: int) -> Array: ...
+
+    @abstractmethod
+    def matmul(self, a: Array, b: Array) -> Array:
+        """The product at full float32 precision, which is not the default on GPUs."""
+
+    def floats(self, x: Any) -> Array:
+        return self.cast(x, "float32")
+
+    def ints(self, x: Any) -> Array:
+        return self.cast(x, "int32")
+
+    def where(self, condition: Array, a: Value, b: Value) -> Array:
+        return self.select(condition, self.floats(a), self.floats(b))
+
+    def select(self, condition: Array, a: Array, b: Array) -> Array:
+        """Choose between two tensors of one dtype, and keep it."""
+        return self.ops.where(condition, a, b)
+
+    def minimum(self, a: Value, b: Value) -> Array:
+        return self.ops.minimum(self.floats(a), self.floats(b))
+
+    def maximum(self, a: Value, b: Value) -> Array:
+        return self.ops.maximum(self.floats(a), self.floats(b))
+
+    def clip(self, x: Value, low: Value, high: Value) -> Array:
+        return self.minimum(self.maximum(x, low), high)
+
+    def floor(self, x: Value) -> Array:
+        return self.ops.floor(self.floats(x))
+
+    def sqrt(self, x: Value) -> Array:
+        return self.ops.sqrt(self.floats(x))
+
+    def exp(self, x: Value) -> Array:
+        return self.ops.exp(self.floats(x))
+
+    def sin(self, x: Value) -> Array:
+        return self.ops.sin(self.floats(x))
+
+    def cos(self, x: Value) -> Array:
+        return self.ops.cos(self.floats(x))
+
+    def reshape(self, x: Array, shape: Sequence[Size]) -> Array:
+        return self.ops.reshape(x, tuple(shape))
+
+    def broadcast_to(self, x: Array, shape: Sequence[Size]) -> Array:
+        return self.ops.broadcast_to(x, tuple(shape))
+
+    def per_sample(self, value: Value, rank: int = 4) -> Value:
+        """`value`, shaped to broadcast along the first of `rank` axes."""
+        return value if is_constant(value) else self.reshape(self.floats(value), (-1, *[1] * (rank - 1)))
+
+
+class KerasNamespace(TensorNamespace):
+    def cast(self, x: Any, dtype: str) -> Array:
+        return self.ops.cast(x, dtype) if self.ops.is_tensor(x) else self.ops.convert_to_tensor(x, dtype)
+
+    def dtype(self, x: Array) -> str:
+        return self.ops.dtype(x)
+
+    def shape(self, x: Array) -> tuple[Size, ...]:
+        return tuple(self.ops.shape(x))
+
+    def arange(self, size: Size) -> Array:
+        return self.ops.arange(size, dtype="int32")
+
+    def take(self, x: Array, indices: Array, axis: int = 0) -> Array:
+        return self.ops.take(x, indices, axis=axis)
+
+    def concatenate(self, parts: Sequence[Array], axis: int) -> Array:
+        return self.ops.concatenate(list(parts), axis)
+
+    def flip(self, x: Array, axis: int) -> Array:
+        return self.ops.flip(x, axis)
+
+    def sum(self, x: Array, axis: int) -> Array:
+        return self.ops.sum(x, axis)
+
+    def matmul(self, a: Array, b: Array) -> Array:
+        return self.ops.matmul(a, b)
+
+
+class JaxNamespace(KerasNamespace):
+    """Adds the options of JAX that `keras.ops` does not pass on."""
+
+    def size(self, x: Array) -> Size:
+        try:
+            return int(x)
+        except require("jax").errors.ConcretizationTypeError:
+            raise UnsupportedError(
+                "RandomHeight and RandomWidth draw the size of the batch, and JAX cannot compile that. "
+                "Compile the model with jit_compile=False, or run the spec in ab.map_dataset or a flow."
+            ) from None
+
+    def take(self, x: Array, indices: Array, axis: int = 0) -> Array:
+        return x.take(indices, axis=axis, mode="clip")
+
+    def matmul(self, a: Array, b: Array) -> Array:
+        return a.dot(b, precision="highest")
+
+
+class TensorFlowNamespace(TensorNamespace):
+    def cast(self, x: Any, dtype: str) -> Array:
+        tf = self.ops
+        return tf.cast(x, dtype) if tf.is_tensor(x) else tf.constant(x, dtype)
+
+    def dtype(self, x: Array) -> str:
+        return x.dtype.name
+
+    def shape(self, x: Array) -> tuple[Size, ...]:
+        return tuple(self.ops.shape(x)[axis] if side is None else side for axis, side in enumerate(x.shape))
+
+    def size(self, x: Array) -> Size:
+        return int(x) if self.ops.executing_eagerly() else self.ints(x)
+
+    def require(self, condition: Any, message: str) -> None:
+        tf = self.ops
+        if tf.is_tensor(condition) and not tf.executing_eagerly():
+            tf.debugging.Assert(condition, [message])
+        else:
+            super().require(condition, message)
+
+    def arange(self, size: Size) -> Array:
+        return self.ops.range(size, dtype="int32")
+
+    def take(self, x: Array, indices: Array, axis: int = 0) -> Array:
+        return self.ops.gather(x, indices, axis=axis)
+
+    def concatenate(self, parts: Sequence[Array], axis: int) -> Array:
+        return self.ops.concat(list(parts), axis)
+
+    def flip(self, x: Array, axis: int) -> Array:
+        return self.ops.reverse(x, [axis])
+
+    def sum(self, x: Array, axis: int) -> Array:
+        return self.ops.reduce_sum(x, axis)
+
+    def matmul(self, a: Array, b: Array) -> Array:
+        # TensorFloat-32 can only be turned off for the whole process, and it leaves float64 alone.
+        return self.floats(self.ops.matmul(self.cast(a, "float64"), self.cast(b, "float64")))
+
+    def xor(self, a: Array, b: Array) -> Array:
+        return self.ops.bitwise.bitwise_xor(a, b)
+
+    def bit_and(self, a: Array, b: Array) -> Array:
+        return self.ops.bitwise.bitwise_and(a, b)
+
+    def shift_right(self, a: Array, bits: Array) -> Array:
+        return self.ops.bitwise.right_shift(a, bits)
+
+
+@functools.cache
+def tensorflow_namespace() -> TensorNamespace:
+    return TensorFlowNamespace(require("tensorflow"))
+
+
+@functools.cache
+def keras_namespace() -> TensorNamespace:
+    """The namespace of the framework that Keras runs on."""
+    keras = require("keras")
+    if keras.backend.backend() == "tensorflow":
+        return tensorflow_namespace()
+    return (JaxNamespace if keras.backend.backend() == "jax" else KerasNamespace)(keras.ops)
+
+
+def is_tensorflow(tensor: Any) -> bool:
+    tf = sys.modules.get("tensorflow")
+    return tf is not None and isinstance(tensor, tf.Tensor)
+
+
+def namespace_for(tensor: Any) -> TensorNamespace:
+    """TensorFlow's namespace for its tensors, as inside tf.data, and that of Keras for anything else."""
+    return tensorflow_namespace() if is_tensorflow(tensor) else keras_namespace()
