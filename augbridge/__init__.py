@@ -1,7 +1,10 @@
 """Define an image augmentation once, and run it on any backend."""
 
 from augbridge import presets
+from augbridge.adapters.flows import dataset_from_directory, flow, flow_from_dataframe, flow_from_directory
+from augbridge.adapters.preprocessing import as_preprocessing_function
 from augbridge.augmenter import Augmenter, build
+from augbridge.backends import explain, export
 from augbridge.core.errors import AugbridgeError, DataError, MissingLibraryError, SpecError, UnsupportedError
 from augbridge.ops import (
     Affine,
@@ -71,6 +74,13 @@ __all__ = [
     "VerticalFlip",
     "ZCAWhiten",
     "Zoom",
+    "as_preprocessing_function",
     "build",
+    "dataset_from_directory",
+    "explain",
+    "export",
+    "flow",
+    "flow_from_dataframe",
+    "flow_from_directory",
     "presets",
 ]

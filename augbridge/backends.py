@@ -1,15 +1,18 @@
-"""The registry of backends."""
+"""The registry of backends, and translation to the ones that are libraries."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
+from numbers import Integral
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from augbridge.core.draws import Samples
-from augbridge.core.errors import SpecError, suggest
+from augbridge.core.draws import Samples, resolve_seed
+from augbridge.core.errors import SpecError, UnsupportedError, suggest
 from augbridge.core.libraries import require
-from augbridge.spec import Spec
+from augbridge.native.library import Library
+from augbridge.native.translation import Request, Row, Shape, Translation
+from augbridge.spec import Spec, check_spec
 
 Runner: TypeAlias = Callable[[np.ndarray, Samples, np.dtype], np.ndarray]
 """Augments a checked, non-empty (N, H, W, C) batch into a new array, from any thread.
@@ -23,6 +26,9 @@ class Backend:
     runner: Callable[[Spec, int | None], Runner]
     """Makes a runner from a spec and a limit on threads."""
     libraries: tuple[str, ...] = ()
+    native: Library | None = None
+    """Set where the backend is a library whose own objects `export` gives."""
+    makes_layers: bool = False
 
     def check_installed(self) -> None:
         for library in self.libraries:
@@ -41,9 +47,18 @@ def _graph(spec: Spec, threads: int | None) -> Runner:
     return GraphRunner(spec)
 
 
+def _library(package: str, *needs: str, makes_layers: bool = False) -> Backend:
+    library = Library(package)
+    return Backend(library.runner, needs, library, makes_layers)
+
+
 BACKENDS = {
     "cpu": Backend(_cpu),
-    "graph": Backend(_graph, ("keras",)),
+    "graph": Backend(_graph, ("keras",), makes_layers=True),
+    "idg": _library("idg", "tensorflow"),
+    "keras": _library("keras", "keras", makes_layers=True),
+    "keras_cv": _library("keras_cv", "tensorflow", "keras_cv", makes_layers=True),
+    "albumentations": _library("albumentations", "albumentations"),
 }
 
 
@@ -51,3 +66,80 @@ def get_backend(name: str) -> Backend:
     if not isinstance(name, str) or name not in BACKENDS:
         raise SpecError(f"There is no backend {name!r}. {suggest(name, BACKENDS)}")
     return BACKENDS[name]
+
+
+def explain(
+    spec: Spec, backend: str, *, image_size: Sequence[int] | None = None, stock: bool = False
+) -> Translation:
+    """Say, op by op, what `export` makes of the spec and how faithfully. This imports no library.
+
+    >>> import augbridge as ab
+    >>> explain(ab.Spec([ab.HorizontalFlip()]), "keras")
+    keras: native
+      native      HorizontalFlip()
+                  -> keras.layers.RandomFlip(mode='horizontal')
+    """
+    request = Request(check_spec(spec), _shape(image_size), stock)
+    if library := get_backend(backend).native:
+        return library.translate(request)
+    rows = tuple(Row(step, "native") for step in request.steps)
+    return Translation(backend, request, rows, ("This engine runs the spec itself.",))
+
+
+def export(
+    spec: Spec,
+    backend: str,
+    *,
+    image_size: Sequence[int] | None = None,
+    seed: int | None = None,
+    stock: bool = False,
+) -> Any:
+    """Give the library's own objects, with the spec's meaning.
+
+    That is the arguments of an `ImageDataGenerator` for "idg", a layer for "keras" and "keras_cv", and an
+    `A.Compose` for "albumentations". `image_size` is (height, width) or (height, width, channels).
+    `stock=True` takes the nearest stock object where a bridge would be needed; `explain` names the gaps.
+
+    >>> import augbridge as ab
+    >>> export(ab.Spec([ab.Rotate(20)]), "idg", image_size=(224, 224))
+    {'rotation_range': 20.0, 'fill_mode': 'reflect'}
+    """
+    library = get_library(backend)
+    translation = check_supported(explain(spec, backend, image_size=image_size, stock=stock))
+    return library.export(translation, None if seed is None else resolve_seed(seed))
+
+
+def get_library(name: str) -> Library:
+    if library := get_backend(name).native:
+        return library
+    libraries = ", ".join(key for key, backend in BACKENDS.items() if backend.native)
+    raise UnsupportedError(
+        f"{name!r} is an engine with no objects of its own. Use ab.build, or one of: {libraries}."
+    )
+
+
+def check_supported(translation: Translation) -> Translation:
+    """Refuse a translation that would leave out an op."""
+    problems = [f"- {row.op!r}: {row.note}" for row in translation.rows if row.verdict == "unsupported"]
+    if not problems:
+        return translation
+    others = {name: backend.native for name, backend in BACKENDS.items() if backend.native}
+    able = [
+        name
+        for name, other in others.items()
+        if other.translate(translation.request).verdict != "unsupported"
+    ]
+    ways = [f"These can: {', '.join(able)}."] if able else []
+    ways += ["Without stock objects alone, ab.export bridges what they lack."] * translation.request.stock
+    raise UnsupportedError("\n".join([f"{translation.backend} cannot express this spec:", *problems, *ways]))
+
+
+def _shape(image_size: Sequence[int] | None) -> Shape:
+    if image_size is None:
+        return None, None, None
+    sides = list(image_size) if isinstance(image_size, Sequence) else []
+    if len(sides) not in (2, 3) or not all(isinstance(side, Integral) and side > 0 for side in sides):
+        raise SpecError(
+            f"image_size={image_size!r} is not valid. Give (height, width) or (height, width, channels)."
+        )
+    return int(sides[0]), int(sides[1]), int(sides[2]) if sides[2:] else None

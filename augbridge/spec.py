@@ -161,6 +161,8 @@ def lower_ops(ops: Sequence[Op], draws: Draws, frame: Frame) -> list[Primitive]:
     """Lower each op in turn. This is the one place that applies `p`."""
     primitives = []
     for op in ops:
+        if op.spares_grey and frame.channels == 1:
+            continue
         after, lowered = _output(op, frame), op.lower(draws, frame)
         if warps := [primitive for primitive in lowered if isinstance(primitive, Warp)]:
             after = replace(after, height=warps[-1].size[0], width=warps[-1].size[1])

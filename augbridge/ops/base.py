@@ -28,6 +28,8 @@ class Op(Record):
 
     draws_per_batch: ClassVar[bool] = False
     moves_pixels: ClassVar[bool] = False
+    spares_grey: ClassVar[bool] = False
+    """Whether the op leaves one-channel images as they are."""
 
     def __init_subclass__(cls, *, abstract: bool = False, **options: Any) -> None:
         super().__init_subclass__(**options)

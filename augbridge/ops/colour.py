@@ -1,7 +1,7 @@
 """Ops that change pixel values within the value range, and clip to it."""
 
 from dataclasses import field, replace
-from typing import Annotated, Literal, TypeAlias
+from typing import Annotated, ClassVar, Literal, TypeAlias
 
 from augbridge.core.arrays import Value
 from augbridge.core.draws import Draws
@@ -103,14 +103,14 @@ class Saturation(Colour):
     factor: Factor
     model: Literal["luma", "hsv"] = field(default="luma", kw_only=True)
 
+    spares_grey: ClassVar[bool] = True
+
     @property
     def mixes_channels(self) -> bool:
         return True
 
     def lower(self, draws: Draws, frame: Frame) -> list[Primitive]:
         factor, value_range = draws.uniform(self.factor), self.value_range(frame)
-        if frame.channels == 1:
-            return []
         if self.model == "hsv":
             return [Hsv(0.0, factor, value_range)]
         grey = [(1.0 - factor) * weight for weight in LUMA]
@@ -127,13 +127,15 @@ class Hue(Colour):
 
     degrees: Annotated[Range, Span(0, -180, 180)]
 
+    spares_grey: ClassVar[bool] = True
+
     @property
     def mixes_channels(self) -> bool:
         return True
 
     def lower(self, draws: Draws, frame: Frame) -> list[Primitive]:
         turns = draws.uniform(self.degrees) / 360.0
-        return [] if frame.channels == 1 else [Hsv(turns, 1.0, self.value_range(frame))]
+        return [Hsv(turns, 1.0, self.value_range(frame))]
 
 
 class Sharpness(Colour):
@@ -160,6 +162,8 @@ class Grayscale(Op):
 
     channels: Literal[1] | None = None
 
+    spares_grey: ClassVar[bool] = True
+
     def check(self) -> None:
         if self.channels and self.p != 1:
             raise SpecError(f"{self!r} would give a batch two channel counts. Remove p= or channels=.")
@@ -169,7 +173,7 @@ class Grayscale(Op):
         return replace(frame, channels=self.channels or frame.channels)
 
     def lower(self, draws: Draws, frame: Frame) -> list[Primitive]:
-        return [] if frame.channels == 1 else [ColourMatrix((LUMA,) * (self.channels or 3), None)]
+        return [ColourMatrix((LUMA,) * (self.channels or 3), None)]
 
     def for_eval(self) -> Op | None:
         return self if self.p == 1 else None

@@ -75,24 +75,30 @@ class Resize(FixedSize, Scaling):
     def lower(self, draws: Draws, frame: Frame) -> list[Primitive]:
         xp, steps = draws.xp, list[Primitive]()
         if self.crop:
-            aspect = self.width / self.height
-            box = _central_box(xp, frame, aspect, aspect)
+            box = self.central_box(xp, frame)
             size = int if frame.has_size else xp.size
             frame = replace(frame, height=size(box.height), width=size(box.width))
             steps.append(_crop(box, frame.size))
         return [*steps, replace(self.stretch(xp, frame, (self.height, self.width)), antialias=self.antialias)]
 
+    def central_box(self, xp: Namespace, frame: Frame) -> Box:
+        """What `crop` keeps. Sides round down, as in Keras's loaders and layers."""
+        aspect = self.width / self.height
+        return _central_box(xp, frame, aspect, aspect, round_up_from=0.999)
+
     def for_eval(self) -> Op:
         return self.replace(p=1)
 
 
-def _central_box(xp: Namespace, frame: Frame, narrowest: float, widest: float) -> Box:
+def _central_box(
+    xp: Namespace, frame: Frame, narrowest: float, widest: float, round_up_from: float = 0.5
+) -> Box:
     """The largest central box whose width over height lies between the two limits."""
     # Plain arithmetic keeps known sizes static while a graph is traced.
     xp = NUMPY if frame.has_size else xp
     full_width, full_height = xp.length(frame.width), xp.length(frame.height)
-    width = xp.minimum(xp.maximum(xp.round(full_height * widest), 1.0), full_width)
-    height = xp.minimum(xp.maximum(xp.round(full_width / narrowest), 1.0), full_height)
+    width = xp.minimum(xp.maximum(xp.floor(full_height * widest + (1 - round_up_from)), 1.0), full_width)
+    height = xp.minimum(xp.maximum(xp.floor(full_width / narrowest + (1 - round_up_from)), 1.0), full_height)
     box = Box(xp.floor((full_width - width) / 2), xp.floor((full_height - height) / 2), width, height)
     return Box(*map(float, box)) if frame.has_size else box
 

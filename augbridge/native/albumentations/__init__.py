@@ -1,0 +1,1 @@
+"""Albumentations 2.0."""

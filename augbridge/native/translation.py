@@ -1,0 +1,112 @@
+"""A spec translated for one library: op by op, what it became and how faithfully."""
+
+import html
+import textwrap
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Literal, TypeAlias, TypeGuard
+
+import numpy as np
+
+from augbridge.core.arrays import NUMPY
+from augbridge.core.draws import Draws
+from augbridge.core.frame import Frame
+from augbridge.core.primitives import Primitive, Warp
+from augbridge.core.records import MAX_SIDE
+from augbridge.native.calls import Call
+from augbridge.native.rules import Match
+from augbridge.ops import Op
+from augbridge.spec import Spec, Step
+
+Verdict: TypeAlias = Literal["native", "bridged", "approximate", "unsupported"]
+VERDICTS: tuple[Verdict, ...] = ("native", "bridged", "approximate", "unsupported")
+Shape: TypeAlias = tuple[int | None, int | None, int | None]
+HasKernel: TypeAlias = Callable[[Primitive, Frame], bool]
+
+
+@dataclass(frozen=True)
+class Request:
+    """What a verdict depends on, besides the library."""
+
+    spec: Spec
+    shape: Shape = (None, None, None)
+    stock: bool = False
+    """Take the nearest stock object instead of a bridge."""
+    standalone: bool = True
+    """The library's own code will drive the result, not `build`."""
+
+    @property
+    def steps(self) -> list[Step]:
+        return self.spec.steps(*self.shape)
+
+
+@dataclass(frozen=True)
+class Row:
+    """What became of one op."""
+
+    step: Step
+    verdict: Verdict
+    calls: tuple[Call, ...] = ()
+    note: str = ""
+
+    @property
+    def op(self) -> Op:
+        return self.step.op
+
+
+@dataclass(frozen=True, repr=False)
+class Translation:
+    """What `explain` returns. Print it, or read its `rows` and `verdict`."""
+
+    backend: str
+    request: Request
+    rows: tuple[Row, ...]
+    caveats: tuple[str, ...] = ()
+    """What holds for the result as a whole."""
+
+    @property
+    def verdict(self) -> Verdict:
+        """The least faithful verdict of any op."""
+        return max((row.verdict for row in self.rows), key=VERDICTS.index, default="native")
+
+    def __repr__(self) -> str:
+        lines = [f"{self.backend}: {self.verdict}"]
+        for row in self.rows:
+            lines.append(f"  {row.verdict:<12}{row.op!r}")
+            lines += [f"{'':14}-> {call!r}" for call in row.calls]
+            lines += textwrap.wrap(row.note, 100, initial_indent=" " * 14, subsequent_indent=" " * 14)
+        return "\n".join([*lines, *self.caveats])
+
+    def _repr_html_(self) -> str:
+        return f"<pre>{html.escape(repr(self))}</pre>"
+
+
+def judge(step: Step, match: Match, request: Request, has_kernel: HasKernel, library: str) -> Row:
+    """Turn a rule's match into a verdict."""
+    if match.calls is not None and not match.gaps:
+        return Row(step, "native", match.calls, sentence(match.notes))
+    if not request.stock:
+        owner = library if _uses_kernel(step, has_kernel) else "augbridge"
+        reason = "Stock falls short: " if match.calls else ""
+        return Row(step, "bridged", note=f"{sentence(match.gaps, reason)} Runs on {owner}'s kernel.")
+    if match.calls is None:
+        return Row(step, "unsupported", note=sentence(match.gaps))
+    return Row(step, "approximate", match.calls, sentence(match.gaps))
+
+
+def sentence(clauses: tuple[str, ...], opening: str = "") -> str:
+    text = opening + "; ".join(clauses)
+    return text and f"{text[0].upper()}{text[1:]}."
+
+
+def _uses_kernel(step: Step, has_kernel: HasKernel) -> bool:
+    frame = replace(step.before, channels=step.before.channels or 3)
+    if not frame.has_size:
+        frame = replace(frame, height=MAX_SIDE, width=MAX_SIDE)
+    primitives = step.op.lower(Draws(NUMPY, np.zeros(1, np.int32)), frame)
+    return any(has_kernel(primitive, frame) for primitive in primitives)
+
+
+def resamples_in_place(primitive: Primitive) -> TypeGuard[Warp]:
+    """Whether this is a warp that a library's affine kernel can run: the same size, and no window."""
+    return isinstance(primitive, Warp) and not (primitive.whole_pixels or primitive.stays_inside)

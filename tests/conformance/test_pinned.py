@@ -1,0 +1,197 @@
+"""Every op on every backend with its draw pinned, against the plain reference."""
+
+import numpy as np
+import pytest
+import reference
+
+import augbridge as ab
+from augbridge.ops.base import REGISTRY
+
+FILLS = ["constant", "edge", "reflect", "mirror", "wrap"]
+PHOTOS = reference.photos()
+
+
+def pin(value):
+    return value, value
+
+
+def turn(degrees, **options):
+    return ab.Rotate(pin(degrees), **options)
+
+
+OPS = [
+    ab.HorizontalFlip(p=1),
+    ab.HorizontalFlip(p=0),
+    ab.VerticalFlip(p=1),
+    ab.Rotate90(1),
+    ab.Rotate90(2),
+    ab.Rotate90(-1),
+    *(turn(25, fill=fill) for fill in FILLS),
+    turn(-100, interpolation="nearest"),
+    *(ab.Shift(pin(0.125), pin(-0.25), fill=fill) for fill in FILLS),
+    ab.Shift(pin(-0.1), pin(0.07), fill="wrap"),
+    ab.Zoom(pin(1.3)),
+    ab.Zoom(view=pin(1.4), per_axis=True),
+    ab.Zoom(pin(0.2)),
+    ab.Shear(x=pin(20)),
+    ab.Shear(y=pin(-15)),
+    ab.Shear(pin(-10), pin(25)),
+    ab.Affine(ab.Zoom(pin(0.8)), turn(20), ab.Shear(x=pin(10)), ab.Shift(pin(0.125), pin(0.25))),
+    ab.Affine(ab.Shift(x=pin(0.25)), turn(40), ab.Zoom(pin(1.5)), fill="edge"),
+    ab.Affine(ab.Shear(x=pin(20)), ab.HorizontalFlip(p=1), turn(30), turn(90, p=0)),
+    ab.Resize(30, 50),
+    ab.Resize(70, 90),
+    ab.Resize(17, 23, antialias=True),
+    ab.Resize(24, 32, interpolation="nearest"),
+    ab.Resize(80, 64, interpolation="nearest"),
+    ab.Resize(30, 29, crop=True),
+    ab.CenterCrop(31, 45),
+    ab.RandomCrop(30, 40, x=0.3, y=1),
+    ab.RandomResizedCrop(32, 40, area=0.4, aspect=1.2, x=0.9, y=0.2),
+    *(ab.Pad(5, fill=fill) for fill in FILLS),
+    ab.RandomHeight(pin(1.3)),
+    ab.RandomWidth(pin(0.7)),
+    ab.Brightness(gain=pin(1.4)),
+    ab.Brightness(gain=pin(2.5)),
+    ab.Brightness(offset=pin(0.2)),
+    ab.Brightness(offset=pin(-0.2)),
+    ab.ChannelShift(pin(0.15)),
+    ab.Contrast(pin(1.5)),
+    ab.Contrast(pin(0.6)),
+    ab.Contrast(pin(1.5), pivot="luma"),
+    ab.Saturation(pin(1.6)),
+    ab.Saturation(pin(0.4)),
+    ab.Saturation(pin(3), model="hsv"),
+    ab.Saturation(pin(0.5), model="hsv"),
+    ab.Hue(pin(41)),
+    ab.Hue(pin(-130)),
+    ab.Sharpness(pin(2)),
+    ab.Sharpness(pin(0.2)),
+    ab.Grayscale(),
+    ab.Grayscale(channels=1),
+    ab.Cutout(height=0.5, width=0.25, x=0.2, y=0.9),
+    ab.Rescale(2),
+    ab.Rescale(2, offset=-1),
+    ab.Normalize(mean=(2, 0.5, 1), std=(2, 1, 3)),
+    ab.Normalize(mean=2, std=3),
+    ab.Standardize(),
+]
+
+
+def error_in_levels(spec, images, result):
+    """The mean error of the worst image, in 255ths of the range that the reference spans."""
+    expected = reference.run(spec, images)
+    assert result.shape == expected.shape
+    low, high = spec.output().value_range or (expected.min(), expected.max())
+    return np.abs(result - expected).mean(axis=(1, 2, 3)).max() / (high - low) * 255
+
+
+def check(spec, images, backend):
+    given = images.copy()
+    result = ab.build(spec, backend, seed=0)(images)
+    assert result.dtype == (np.float32 if spec.normalizes else images.dtype)
+    assert np.array_equal(images, given)
+    # Our engines owe nothing but the rounding of the result.
+    engine = 0.05 + 0.5 * (result.dtype.kind == "u")
+    assert error_in_levels(spec, images, result) <= (engine if backend in ("cpu", "graph") else 1.5)
+
+
+@pytest.mark.parametrize("op", OPS, ids=repr)
+def test_op_matches_the_reference(op, backend):
+    check(ab.Spec([op]), PHOTOS, backend)
+    check(ab.Spec([op], value_range=(0, 1)), np.float32(PHOTOS / 255), backend)
+
+
+def test_every_op_has_a_case():
+    built_in = {name for name, op in REGISTRY.items() if op.__module__.startswith("augbridge.ops")}
+    assert built_in == {type(op).__name__ for op in OPS} | {"ZCAWhiten"}
+
+
+def test_whitening_matches_the_reference(backend):
+    images = np.random.default_rng(0).integers(0, 256, (200, 4, 6, 3), np.uint8)
+    check(ab.Spec([ab.ZCAWhiten()]).fit(images), images[:4], backend)
+
+
+COLOUR = [
+    turn(20, fill="constant", fill_value=0.5),
+    ab.Brightness(gain=pin(1.3)),
+    ab.Brightness(offset=pin(-0.1)),
+    ab.Contrast(pin(1.4)),
+    ab.Saturation(pin(0.5)),
+    ab.Saturation(pin(1.5), model="hsv"),
+    ab.Hue(pin(30)),
+    ab.Sharpness(pin(0.5)),
+    ab.Grayscale(),
+]
+
+
+@pytest.mark.parametrize(
+    ("dtype", "value_range"),
+    [("float32", (0, 255)), ("float64", (-1, 1)), ("uint16", (0, 65535)), ("float16", (0, 1))],
+)
+def test_other_ranges_and_dtypes(dtype, value_range, backend):
+    low, high = value_range
+    images = (PHOTOS / 255 * (high - low) + low).astype(dtype)
+    for op in COLOUR:
+        check(ab.Spec([op], value_range=value_range), images, backend)
+
+
+@pytest.mark.parametrize("channels", [1, 4, 9])
+def test_other_channel_counts(channels, backend):
+    images = np.concatenate([PHOTOS, PHOTOS[:, ::-1], 255 - PHOTOS], axis=-1)[..., :channels]
+    more = [ab.Resize(20, 30), ab.Pad(2), ab.ChannelShift(pin(0.1)), ab.Standardize(), ab.Normalize(100, 50)]
+    for op in COLOUR + more:
+        if channels == 1 or not op.spares_grey:
+            check(ab.Spec([op]), images, backend)
+
+
+CHAINS = {
+    "a rotation sees only what a crop left": [ab.CenterCrop(30, 30), turn(45)],
+    "a zoom out shows a rotation's fill": [turn(30, fill="constant"), ab.Zoom(pin(0.6))],
+    "contrast sees the clipped gain": [ab.Brightness(gain=pin(2)), ab.Contrast(pin(0.5))],
+    "brightness spares the fill that follows": [ab.Brightness(offset=pin(0.3)), turn(30, fill="constant")],
+    "colour follows a rescaled range": [
+        ab.Rescale(1 / 127.5, -1),
+        ab.Brightness(gain=pin(1.5)),
+        ab.Hue(pin(20)),
+    ],
+    "geometry follows a normalisation": [ab.Standardize(), turn(20, fill="constant")],
+    "units change twice": [ab.Rescale(1 / 255), ab.Brightness(offset=pin(0.2)), ab.Rescale(2)],
+    "a flip comes between crops": [
+        ab.RandomCrop(40, 50, x=1, y=0),
+        ab.HorizontalFlip(p=1),
+        ab.RandomCrop(20, 20, x=0, y=1),
+    ],
+}
+
+
+@pytest.mark.parametrize("name", CHAINS)
+def test_each_op_sees_only_the_previous_output(name, backend):
+    check(ab.Spec(CHAINS[name]), PHOTOS, backend)
+
+
+@pytest.mark.parametrize("fill", FILLS)
+def test_fills_agree_at_every_pixel(fill, backend):
+    """A mean would hide a wrong rim or seam."""
+    spec = ab.Spec([ab.Zoom(pin(0.4))], value_range=(0, 1), fill=fill, fill_value=0.5 * (fill == "constant"))
+    images = np.float32(PHOTOS / 255)
+    assert np.abs(ab.build(spec, backend)(images) - reference.run(spec, images)).max() * 255 < 1
+
+
+def test_sharpness_leaves_a_flat_image_flat(backend):
+    images = np.full((1, 12, 16, 3), 200, np.uint8)
+    for factor in (0.3, 1.8):
+        assert np.array_equal(ab.build(ab.Spec([ab.Sharpness(pin(factor))]), backend)(images), images)
+
+
+@pytest.mark.parametrize(
+    ("name", "op"),
+    [
+        ("Brightness", ab.Brightness(gain=pin(1.4))),
+        ("Contrast", ab.Contrast(pin(1.4), pivot="luma")),
+        ("Color", ab.Saturation(pin(1.4))),
+        ("Sharpness", ab.Sharpness(pin(1.4))),
+    ],
+)
+def test_the_reference_agrees_with_pillow(name, op):
+    assert error_in_levels(ab.Spec([op]), PHOTOS, reference.pillow(name, 1.4, PHOTOS)) < 0.7
