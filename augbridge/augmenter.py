@@ -1,5 +1,7 @@
 """`build`: a spec as a function from arrays to arrays, on any backend."""
 
+import os
+import sys
 import threading
 from collections.abc import Mapping
 from numbers import Integral
@@ -10,7 +12,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from augbridge.backends import Runner, get_backend
 from augbridge.core import pixels
-from augbridge.core.draws import MASK, Samples, resolve_seed
+from augbridge.core.draws import MASK, Samples, derive_seed, resolve_seed
 from augbridge.core.elements import image_key
 from augbridge.core.errors import DataError, SpecError
 from augbridge.spec import Spec, check_spec
@@ -50,6 +52,8 @@ class Augmenter:
         self.threads = None if threads is None else _whole("threads", threads, lowest=1)
         get_backend(backend).check_installed()
         self._count = 0
+        self._counting_seed = self.seed
+        self._process = os.getpid()
         self._checked: set[np.dtype] = set()
         self._start()
         self._runner(training=True)
@@ -59,7 +63,7 @@ class Augmenter:
     ) -> Any:
         """Augment `images`. The same `index`, `epoch` and seed give the same result.
 
-        Without `index`, samples are numbered as they come, so every call draws anew.
+        Without `index`, samples are numbered as they come, so every call draws anew, in every process.
         `training=False` runs `spec.for_eval()`.
         """
         if isinstance(images, Mapping):
@@ -71,7 +75,7 @@ class Augmenter:
         dtype = batch.dtype if self.dtype is None else self.dtype
         if not len(batch):
             return self._empty(batch, dtype, training)
-        samples = Samples(self.seed, _whole("epoch", epoch), self._index(index, len(batch), training))
+        samples = self._samples(index, _whole("epoch", epoch), len(batch), training)
         return pixels.like_input(pixels.cast(self._runner(training)(batch, samples, dtype), dtype), ndim)
 
     def __repr__(self) -> str:
@@ -94,19 +98,30 @@ class Augmenter:
             self._runners[training] = get_backend(self.backend).runner(spec, self.threads)
         return self._runners[training]
 
-    def _index(self, index: ArrayLike | None, count: int, training: bool) -> np.ndarray:
+    def _samples(self, index: ArrayLike | None, epoch: int, count: int, training: bool) -> Samples:
         if index is None:
+            seed = self._seed_of_this_process()
             with self._lock:
                 first = self._count
                 self._count += count if training else 0
-            return np.arange(first, first + count) & MASK
+            return Samples(seed, epoch, np.arange(first, first + count) & MASK)
         ids = np.atleast_1d(index)
         if ids.shape != (count,) or ids.dtype.kind not in "iu" or ids.min() < 0 or ids.max() > MASK:
             raise DataError(
                 f"index={index!r} does not number these {count} images. "
                 f"Give one whole number from 0 to {MASK} for each."
             )
-        return ids
+        return Samples(self.seed, epoch, ids)
+
+    def _seed_of_this_process(self) -> int:
+        """Copies in worker processes all count from the same number, so each needs a seed of its own."""
+        if self._process != os.getpid():
+            # A thread of the parent may have held the lock at the fork.
+            self._lock = threading.Lock()
+            self._counting_seed, self._process = resolve_seed(None), os.getpid()
+        # torch gives each worker of each epoch a seed that follows from torch.manual_seed.
+        worker = getattr(sys.modules.get("torch.utils.data"), "get_worker_info", lambda: None)()
+        return derive_seed(self.seed, worker.seed) if worker else self._counting_seed
 
     def _empty(self, batch: np.ndarray, dtype: np.dtype, training: bool) -> np.ndarray:
         _, height, width, channels = batch.shape

@@ -2,16 +2,13 @@
 
 import os
 import threading
-from typing import Literal, TypeAlias
 
 import numpy as np
 from PIL import ExifTags, Image, UnidentifiedImageError
 
 from augbridge.adapters.files import PathLike
+from augbridge.adapters.options import ColorMode, Resampling
 from augbridge.core.errors import DataError
-
-ColorMode: TypeAlias = Literal["rgb", "rgba", "grayscale"]
-Resampling: TypeAlias = Literal["nearest", "bilinear", "bicubic", "hamming", "box", "lanczos"]
 
 MAX_PIXELS = 500_000_000
 """Above a 400-megapixel pixel-shift photo, and an A3 scan at 1200 dpi."""
@@ -71,6 +68,16 @@ def read_image(
     return np.asarray(image).reshape(image.height, image.width, -1)
 
 
+def unreadable(path: PathLike) -> UnreadableImageError | None:
+    """Why the file cannot be read, if it cannot."""
+    try:
+        # Decoding at the smallest scale still reads every byte.
+        _decode(path, "RGB", least=1)
+    except UnreadableImageError as error:
+        return UnreadableImageError(error.path, error.reason)  # The traceback would hold the pixels.
+    return None
+
+
 def _decode(path: PathLike, mode: str, least: int | None) -> tuple[Image.Image, int, tuple[float, ...]]:
     """The upright image, how many times smaller than the file's it is, and the box that it fills."""
     try:
@@ -124,7 +131,7 @@ def _reason(error: Exception) -> str:
 
 
 class _RaisedLimit:
-    """Pillow's pixel limit is global, and refuses some phones' photos. This raises it while files are read."""
+    """Raises Pillow's global pixel limit, which refuses some phones' photos, while files are read."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()

@@ -9,7 +9,8 @@ from augbridge.core.errors import DataError
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
-SUFFIXES = tuple(f".{name}" for name in "avif bmp gif jfif jpe jpeg jpg pgm png ppm tif tiff webp".split())
+_JPEG_SUFFIXES = (".jpg", ".jpeg", ".jpe", ".jfif")
+SUFFIXES = (*_JPEG_SUFFIXES, ".png", ".bmp", ".gif", ".pgm", ".ppm", ".tif", ".tiff", ".webp", ".avif")
 _LITTER = ("__MACOSX", "__pycache__", "@eaDir", "$RECYCLE.BIN")
 
 
