@@ -47,7 +47,12 @@ class Flow(KerasInput):
         return self
 
     def __next__(self) -> Any:
-        return self._read(self._claim(1), in_sequence=True)
+        step = self._claim(1)
+        try:
+            return self._read(step, in_sequence=True)
+        except KeyboardInterrupt:
+            self._step = step  # A checkpoint written now must not skip this batch.
+            raise
 
     next = __next__
 

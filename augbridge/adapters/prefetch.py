@@ -22,6 +22,7 @@ class _Task(threading.Thread, Generic[_Result]):
         self.wanted = True
         self._work, self._turns = work, turns
         self._error: BaseException | None = None
+        self._done = threading.Event()
         with _starting:
             _tasks.add(self)
             self.start()
@@ -33,8 +34,11 @@ class _Task(threading.Thread, Generic[_Result]):
                     self._result = self._work()
             except BaseException as error:
                 self._error = error
+        self._done.set()
 
     def result(self) -> _Result:
+        # Ctrl-C inside `join` marks a running thread as ended, so the long wait is on an event.
+        self._done.wait()
         self.join()
         if self._error:
             raise self._error
