@@ -47,6 +47,17 @@ def sample_keys(xp: Namespace, seed: Array, epoch: Array, index: Array) -> Array
     return mix(xp, xp.xor(mix(xp, xp.xor(mix(xp, xp.xor(index, seed)), epoch)), seed))
 
 
+def slot_keys(first: int, count: int) -> np.ndarray:
+    """One key for each of `count` slots."""
+    return mix(NUMPY, NUMPY.ints(np.arange(first, first + count) + 1))
+
+
+def units(xp: Namespace, sample_key: Array, slot_key: Array) -> Array:
+    """A sample's draw in a slot, uniform in [0, 1)."""
+    bits = mix(xp, xp.xor(sample_key, slot_key))
+    return xp.floats(xp.shift_right(bits, xp.ints(7))) * 2.0**-24
+
+
 @dataclass(frozen=True)
 class Samples:
     """Says which draws the images of a batch get. `epoch` and `index` lie in 0..MASK."""
@@ -74,9 +85,8 @@ class Draws:
         xp, row = self.xp, self._slot % _SLOTS_AT_ONCE
         if row == 0:
             # Hashing a block of slots costs as few array calls as hashing one.
-            slots = mix(NUMPY, NUMPY.ints(np.arange(self._slot, self._slot + _SLOTS_AT_ONCE) + 1))
-            bits = mix(xp, xp.xor(self._keys[None, :], xp.ints(slots[:, None])))
-            self._units = xp.floats(xp.shift_right(bits, xp.ints(7))) * 2.0**-24
+            slots = slot_keys(self._slot, _SLOTS_AT_ONCE)
+            self._units = units(xp, self._keys[None, :], xp.ints(slots[:, None]))
         self._slot += 1
         return self._units[row]
 
