@@ -2,7 +2,10 @@
 
 from augbridge import presets
 from augbridge.adapters.flows import dataset_from_directory, flow, flow_from_dataframe, flow_from_directory
+from augbridge.adapters.layer import as_layer
 from augbridge.adapters.preprocessing import as_preprocessing_function
+from augbridge.adapters.registration import register_layers
+from augbridge.adapters.tf_data import map_dataset
 from augbridge.augmenter import Augmenter, build
 from augbridge.backends import explain, export
 from augbridge.core.errors import AugbridgeError, DataError, MissingLibraryError, SpecError, UnsupportedError
@@ -37,6 +40,8 @@ from augbridge.ops import (
     Zoom,
 )
 from augbridge.spec import Spec
+
+register_layers()
 
 __all__ = [
     "Affine",
@@ -74,6 +79,7 @@ __all__ = [
     "VerticalFlip",
     "ZCAWhiten",
     "Zoom",
+    "as_layer",
     "as_preprocessing_function",
     "build",
     "dataset_from_directory",
@@ -82,5 +88,6 @@ __all__ = [
     "flow",
     "flow_from_dataframe",
     "flow_from_directory",
+    "map_dataset",
     "presets",
 ]

@@ -61,23 +61,27 @@ def check_values(batch: np.ndarray, value_range: Pair) -> bool:
     least, most = float(batch.min()), float(batch.max())
     if not np.isfinite([least, most]).all():
         raise DataError("The images hold NaN or infinity. Replace those values, as with np.nan_to_num.")
-    if batch.dtype.kind == "u":
-        wrong = least < low or most > high or low < 0 or high > np.iinfo(batch.dtype).max
-    else:
-        # Bicubic resizing overshoots a little, which contradicts nothing.
-        slack = (high - low) / 2
-        wrong = least < low - slack or most > high + slack
-        if high - low >= 255 and not wrong:
-            if np.isin([least, most], (0, 1)).all() and _is_dark_frame(batch):
-                return False
-            wrong = max(-least, most) <= 1.5 or (low == 0 and least < 0 and most < 8)
-    if wrong:
+    if least in (0, 1) and most in (0, 1) and _is_dark_frame(batch):
+        return False
+    if contradicts(least, most, batch.dtype, value_range):
         raise DataError(
             f"The spec has value_range=({low:g}, {high:g}), but these {batch.dtype} images hold "
             f"{least:g} to {most:g}. Declare their range, as in Spec(..., value_range="
             f"{_likely_range(batch, least, most)}), or convert the images."
         )
     return most > least
+
+
+def contradicts(least: Any, most: Any, dtype: np.dtype, value_range: Pair) -> Any:
+    """Whether images with these extremes cannot be in `value_range`. They may be scalar tensors."""
+    low, high = value_range
+    if dtype.kind == "u":
+        return (least < low) | (most > high) | (low < 0 or high > np.iinfo(dtype).max)
+    # Bicubic resizing overshoots a little, which contradicts nothing.
+    slack = (high - low) / 2
+    outside = (least < low - slack) | (most > high + slack)
+    normalised = ((least >= -1.5) & (most <= 1.5)) | ((least < 0) & (most < 8) & (low == 0))
+    return outside | (normalised & (high - low >= 255))
 
 
 def _is_dark_frame(batch: np.ndarray) -> bool:

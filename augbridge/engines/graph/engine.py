@@ -43,6 +43,12 @@ def augment(
     xp: TensorNamespace, program: Program, images: Array, keys: Array, override: Override | None = None
 ) -> Array:
     """Augment an (N, H, W, C) tensor into float32. `keys` come from `sample_keys`, one an image."""
+    return xp.call_as_written(_augment, xp, program, images, keys, override)
+
+
+def _augment(
+    xp: TensorNamespace, program: Program, images: Array, keys: Array, override: Override | None
+) -> Array:
     _, height, width, channels = xp.shape(images)
     for primitive in fuse(xp, program.lower(Draws(xp, keys), height, width, channels)):
         result = override(xp, primitive, xp.floats(images)) if override else None

@@ -6,8 +6,10 @@ TensorFlow has its own instance because tf.data runs it even when Keras runs on 
 import functools
 import sys
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
+
+import numpy as np
 
 from augbridge.core.arrays import Array, Namespace, Size, Value, is_constant
 from augbridge.core.errors import UnsupportedError
@@ -16,6 +18,8 @@ from augbridge.core.libraries import require
 
 class TensorNamespace(Namespace, ABC):
     """Adds what kernels need to what drawing needs. `ops` holds the functions that all libraries name alike."""
+
+    is_tensorflow = False
 
     def __init__(self, ops: Any) -> None:
         self.ops = ops
@@ -50,6 +54,21 @@ class TensorNamespace(Namespace, ABC):
     @abstractmethod
     def matmul(self, a: Array, b: Array) -> Array:
         """The product at full float32 precision, which is not the default on GPUs."""
+
+    @abstractmethod
+    def can_read(self, x: Array) -> bool:
+        """Whether `x` has values, as opposed to being traced."""
+
+    @abstractmethod
+    def to_numpy(self, x: Array) -> np.ndarray: ...
+
+    def compile(self, function: Callable[..., Array]) -> Callable[..., Array]:
+        """`function` under XLA, where the framework has it. It compiles once for each shape and dtype."""
+        return function
+
+    def call_as_written(self, function: Callable[..., Array], *arguments: Any) -> Array:
+        """Call `function` without letting the framework rewrite its Python, which only decides what to trace."""
+        return function(*arguments)
 
     def floats(self, x: Any) -> Array:
         return self.cast(x, "float32")
@@ -127,6 +146,12 @@ class KerasNamespace(TensorNamespace):
     def matmul(self, a: Array, b: Array) -> Array:
         return self.ops.matmul(a, b)
 
+    def can_read(self, x: Array) -> bool:
+        return not getattr(x, "is_meta", False)
+
+    def to_numpy(self, x: Array) -> np.ndarray:
+        return self.ops.convert_to_numpy(x)
+
 
 class JaxNamespace(KerasNamespace):
     """Adds the options of JAX that `keras.ops` does not pass on."""
@@ -146,14 +171,22 @@ class JaxNamespace(KerasNamespace):
     def matmul(self, a: Array, b: Array) -> Array:
         return a.dot(b, precision="highest")
 
+    def can_read(self, x: Array) -> bool:
+        return not isinstance(x, require("jax").core.Tracer)
+
+    def compile(self, function: Callable[..., Array]) -> Callable[..., Array]:
+        return require("jax").jit(function)
+
 
 class TensorFlowNamespace(TensorNamespace):
+    is_tensorflow = True
+
     def cast(self, x: Any, dtype: str) -> Array:
         tf = self.ops
         return tf.cast(x, dtype) if tf.is_tensor(x) else tf.constant(x, dtype)
 
     def dtype(self, x: Array) -> str:
-        return x.dtype.name
+        return self.ops.as_dtype(x.dtype).name
 
     def shape(self, x: Array) -> tuple[Size, ...]:
         return tuple(self.ops.shape(x)[axis] if side is None else side for axis, side in enumerate(x.shape))
@@ -187,6 +220,19 @@ class TensorFlowNamespace(TensorNamespace):
         # TensorFloat-32 can only be turned off for the whole process, and it leaves float64 alone.
         return self.floats(self.ops.matmul(self.cast(a, "float64"), self.cast(b, "float64")))
 
+    def can_read(self, x: Array) -> bool:
+        return not self.ops.is_symbolic_tensor(x)
+
+    def to_numpy(self, x: Array) -> np.ndarray:
+        return x.numpy()
+
+    def compile(self, function: Callable[..., Array]) -> Callable[..., Array]:
+        # TensorFlow counts traces by code object, and would warn that the fifth spec is retracing.
+        return self.ops.function(functools.partial(function), jit_compile=True, autograph=False)
+
+    def call_as_written(self, function: Callable[..., Array], *arguments: Any) -> Array:
+        return self.ops.autograph.experimental.do_not_convert(function)(*arguments)
+
     def xor(self, a: Array, b: Array) -> Array:
         return self.ops.bitwise.bitwise_xor(a, b)
 
@@ -211,11 +257,7 @@ def keras_namespace() -> TensorNamespace:
     return (JaxNamespace if keras.backend.backend() == "jax" else KerasNamespace)(keras.ops)
 
 
-def is_tensorflow(tensor: Any) -> bool:
-    tf = sys.modules.get("tensorflow")
-    return tf is not None and isinstance(tensor, tf.Tensor)
-
-
 def namespace_for(tensor: Any) -> TensorNamespace:
     """TensorFlow's namespace for its tensors, as inside tf.data, and that of Keras for anything else."""
-    return tensorflow_namespace() if is_tensorflow(tensor) else keras_namespace()
+    tf = sys.modules.get("tensorflow")
+    return tensorflow_namespace() if tf and isinstance(tensor, tf.Tensor) else keras_namespace()

@@ -1,12 +1,9 @@
 """The graph engine on NumPy arrays."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from augbridge.core.arrays import Array
 from augbridge.core.draws import Samples
-from augbridge.core.libraries import require
 from augbridge.core.primitives import Program
 from augbridge.engines.graph.engine import augment
 from augbridge.engines.graph.namespaces import keras_namespace
@@ -16,21 +13,14 @@ class GraphRunner:
     """Compiles once for each shape and dtype. Seed, epoch and index arrive as data, in the keys."""
 
     def __init__(self, program: Program) -> None:
-        self._keras = require("keras")
         self._xp = xp = keras_namespace()
 
         def run(images: Array, keys: Array) -> Array:
             return augment(xp, program, images, keys)
 
         # A drawn size would compile anew for nearly every batch.
-        self._run = run if program.draws_per_batch else _compile(run, self._keras.backend.backend())
+        self._run = run if program.draws_per_batch else xp.compile(run)
 
     def __call__(self, images: np.ndarray, samples: Samples, dtype: np.dtype) -> np.ndarray:
         pixels = self._xp.cast(images, "uint8" if images.dtype == np.uint8 else "float32")
-        return self._keras.ops.convert_to_numpy(self._run(pixels, self._xp.ints(samples.keys())))
-
-
-def _compile(function: Callable[..., Array], framework: str) -> Callable[..., Array]:
-    if framework == "tensorflow":
-        return require("tensorflow").function(function, jit_compile=True, autograph=False)
-    return require("jax").jit(function) if framework == "jax" else function
+        return self._xp.to_numpy(self._run(pixels, self._xp.ints(samples.keys())))
