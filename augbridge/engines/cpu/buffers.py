@@ -1,0 +1,48 @@
+"""Memory for results. A fresh large array costs page faults, so one that nothing refers to is used again."""
+
+import math
+from collections import deque
+
+import numpy as np
+
+_KEPT = 3
+# The allocator reuses smaller blocks by itself, and larger ones are too much to hold on to.
+_SMALLEST, _LARGEST = 2**20, 2**29
+_ALIGNMENT = 64
+
+
+class Recycler:
+    """Makes arrays, from any thread, and keeps the memory of the last few that were dropped."""
+
+    def __init__(self) -> None:
+        self._free: deque[np.ndarray] = deque(maxlen=_KEPT)
+
+    def empty(self, shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
+        size = math.prod(shape) * dtype.itemsize
+        if not _SMALLEST <= size <= _LARGEST:
+            return np.empty(shape, dtype)
+        return np.asarray(_Lease(self._take(size + _ALIGNMENT), shape, dtype, self._free))
+
+    def _take(self, size: int) -> np.ndarray:
+        while True:
+            try:
+                block = self._free.pop()
+            except IndexError:
+                return np.empty(size, np.uint8)
+            if size <= block.size <= 2 * size:
+                return block
+
+
+class _Lease:
+    """The base of a result, which every view of it keeps alive."""
+
+    def __init__(
+        self, block: np.ndarray, shape: tuple[int, ...], dtype: np.dtype, free: deque[np.ndarray]
+    ) -> None:
+        self._block, self._free = block, free
+        start = block.ctypes.data
+        data = start + -start % _ALIGNMENT, False
+        self.__array_interface__ = {"version": 3, "shape": shape, "typestr": dtype.str, "data": data}
+
+    def __del__(self) -> None:
+        self._free.append(self._block)

@@ -1,0 +1,50 @@
+"""Compiles kernels on first use, and keeps them on disk wherever something is writable."""
+
+import hashlib
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from types import FunctionType
+from typing import Any
+
+import numba
+
+# Kernels never allocate, so they can do without reference counts.
+_OPTIONS = {"error_model": "numpy", "_nrt": False}
+
+
+def helper(function: Callable[..., Any]) -> Any:
+    """Marks a function that only compiled code calls."""
+    return numba.njit(function, no_cpython_wrapper=True, no_cfunc_wrapper=True, forceinline=True, **_OPTIONS)
+
+
+def for_python(function: Callable[..., Any], signature: Any) -> Any:
+    """A compiled `function` that releases the GIL."""
+    return _compile(numba.njit, function, signature, nogil=True, no_cfunc_wrapper=True)
+
+
+def for_pointer(function: Callable[..., Any], signature: Any) -> Any:
+    """A compiled `function` with an `address`, valid for as long as the result is kept."""
+    return _compile(numba.cfunc, function, signature)
+
+
+def _compile(decorator: Any, function: Any, signature: Any, **options: Any) -> Any:
+    # Numba's cache knows neither the other files that a kernel draws on nor whether bounds are checked,
+    # and two processes that add signatures to one entry can mix them up. So all three go into the name.
+    variant = _digest(f"{_sources()} {numba.config.BOUNDSCHECK} {signature}".encode())
+    renamed = FunctionType(function.__code__, function.__globals__)
+    renamed.__qualname__ = f"{function.__name__}_{variant}"
+    try:
+        return decorator(signature, cache=True, **_OPTIONS, **options)(renamed)
+    except (RuntimeError, OSError):
+        # No folder is writable, or the disk is full.
+        return decorator(signature, **_OPTIONS, **options)(renamed)
+
+
+@cache
+def _sources() -> str:
+    return _digest(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py"))))
+
+
+def _digest(data: bytes) -> str:
+    return hashlib.blake2b(data, digest_size=6).hexdigest()

@@ -1,0 +1,130 @@
+"""Kernels that change each pixel on its own. Those that clip have the two limits as their last values."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from augbridge.core.primitives import LUMA
+from augbridge.engines.cpu.compiling import helper
+from augbridge.engines.cpu.lanes import (
+    LANES,
+    broadcast,
+    clip,
+    confine,
+    floor,
+    magnitude,
+    maximum,
+    minimum,
+    ramp,
+    total,
+    where,
+)
+from augbridge.engines.cpu.memory import load, store
+from augbridge.engines.cpu.tile import Tile
+
+
+def linear(step: Any, tile: Tile, layout: Any) -> None:
+    planes, values, channels, count = tile.planes, tile.values, step.channels, tile.rows * step.width
+    low, high = values[-2], values[-1]
+    for c in range(channels):
+        gain, bias = values[c], values[channels + c]
+        for x in range(0, count, LANES):
+            store(planes, c, x, clip(load(planes, c, x) * gain + bias, low, high))
+
+
+def mix_rgb(step: Any, tile: Tile, layout: Any) -> None:
+    planes, values, channels = tile.planes, tile.values, step.channels
+    low, high = values[-2], values[-1]
+    first = values[0], values[1], values[2]
+    last = values[-5], values[-4], values[-3]
+    middle = (values[3], values[4], values[5]) if channels == 3 else last
+    for x in range(0, tile.rows * step.width, LANES):
+        r, g, b = load(planes, 0, x), load(planes, 1, x), load(planes, 2, x)
+        store(planes, 0, x, clip(r * first[0] + g * first[1] + b * first[2], low, high))
+        if channels == 3:
+            store(planes, 1, x, clip(r * middle[0] + g * middle[1] + b * middle[2], low, high))
+            store(planes, 2, x, clip(r * last[0] + g * last[1] + b * last[2], low, high))
+
+
+def mix_channels(step: Any, tile: Tile, layout: Any) -> None:
+    planes, values, inputs = tile.planes, tile.values, step.source_channels
+    for x in range(0, tile.rows * step.width, LANES):
+        for c in range(inputs):
+            store(tile.spare, c * LANES, load(planes, c, x))
+        for row in range(step.channels):
+            mixed = broadcast(0)
+            for c in range(inputs):
+                mixed += load(tile.spare, c * LANES) * values[row * inputs + c]
+            store(planes, row, x, clip(mixed, values[-2], values[-1]))
+
+
+def hsv(step: Any, tile: Tile, layout: Any) -> None:
+    planes, turns, saturation, black = tile.planes, tile.values[0], tile.values[1], tile.values[2]
+    for x in range(0, tile.rows * step.width, LANES):
+        r, g, b = load(planes, 0, x), load(planes, 1, x), load(planes, 2, x)
+        top = maximum(r, maximum(g, b))
+        chroma = top - minimum(r, minimum(g, b))
+        lean = where(top == r, g - b, where(top == g, b - r + chroma * 2, r - g + chroma * 4))
+        hue = lean / maximum(chroma * 6, 1e-30) + turns
+        sixths = (hue - floor(hue)) * 6
+        chroma = minimum(chroma * saturation, top - black)
+        store(planes, 0, x, top - chroma * clip(2 - magnitude(sixths - 3), 0, 1))
+        store(planes, 1, x, top - chroma * clip(magnitude(sixths - 2) - 1, 0, 1))
+        store(planes, 2, x, top - chroma * clip(magnitude(sixths - 4) - 1, 0, 1))
+
+
+def erase(step: Any, tile: Tile, layout: Any) -> None:
+    planes, values, width = tile.planes, tile.values, step.width
+    left, right = int(confine(values[1], 0, width)), int(confine(values[1] + values[0], 0, width))
+    top, bottom, paint = values[2] - tile.top, values[2] + values[3] - tile.top, values[4]
+    for row in range(int(confine(top, 0, tile.rows)), int(confine(bottom, 0, tile.rows))):
+        for c in range(step.channels):
+            for x in range(left, right, LANES):
+                at = row * width + x
+                store(planes, c, at, where(ramp() < right - x, paint, load(planes, c, at)))
+
+
+def measure(step: Any, tile: Tile, layout: Any) -> None:
+    """Add the tile to the moments."""
+    planes, count = tile.planes, tile.rows * step.source_width
+    in_vectors = count & -LANES
+    for c in range(step.source_channels):
+        # Distances from one of the values keep float32 sums precise, and exact for a flat image.
+        origin = np.float64(planes[c, 0])
+        sums = where(ramp() < count - in_vectors, load(planes, c, in_vectors) - origin, 0)
+        squares = sums * sums
+        for x in range(0, in_vectors, LANES):
+            distance = load(planes, c, x) - origin
+            sums += distance
+            squares += distance * distance
+        earlier = (tile.moments[c, 0], tile.moments[c, 1]) if tile.top else (0.0, 0.0)
+        tile.moments[c, 0] = earlier[0] + total(sums) + count * origin
+        tile.moments[c, 1] = earlier[1] + total(squares) + origin * (2 * total(sums) + count * origin)
+
+
+@helper
+def _mean_luma(moments: np.ndarray, area: int) -> float:
+    return (moments[0, 0] * LUMA[0] + moments[1, 0] * LUMA[1] + moments[2, 0] * LUMA[2]) / area
+
+
+def stretch(step: Any, tile: Tile, layout: Any) -> None:
+    planes, area, count = tile.planes, step.height * step.width, tile.rows * step.width
+    factor, about_luma, low, high = tile.values[0], tile.values[1], tile.values[2], tile.values[3]
+    for c in range(step.channels):
+        pivot = _mean_luma(tile.moments, area) if about_luma else tile.moments[c, 0] / area
+        for x in range(0, count, LANES):
+            store(planes, c, x, clip((load(planes, c, x) - pivot) * factor + pivot, low, high))
+
+
+def unit_variance(step: Any, tile: Tile, layout: Any) -> None:
+    planes, size, count = tile.planes, step.height * step.width * step.channels, tile.rows * step.width
+    sums = squares = 0.0
+    for c in range(step.channels):
+        sums += tile.moments[c, 0]
+        squares += tile.moments[c, 1]
+    mean = sums / size
+    scale = 1 / (math.sqrt(maximum(squares / size - mean * mean, 0)) + tile.values[0])
+    for c in range(step.channels):
+        for x in range(0, count, LANES):
+            store(planes, c, x, (load(planes, c, x) - mean) * scale)

@@ -1,0 +1,263 @@
+"""Moves lanes to and from arrays. With Numba's bounds checking on, every byte touched is checked.
+
+A `layout` is an argument that only carries a type: an image's dtype, and how many channels move at once.
+"""
+
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import from_dtype, types
+from numba.core import cgutils
+
+from augbridge.engines.cpu.lanes import (
+    FLOAT_VECTOR,
+    FLOATS,
+    I32,
+    INT_VECTOR,
+    INTS,
+    LANES,
+    Code,
+    Operand,
+    instruction,
+)
+
+MAX_GROUP = 4
+_WORD_BYTES = 4
+# Shuffles are cheap within 128 bits.
+_QUAD = 4
+
+
+def layout_type(dtype: np.dtype, channels: int) -> Any:
+    return types.CPointer(types.UniTuple(from_dtype(dtype), channels if channels <= MAX_GROUP else 1))
+
+
+def _struct(code: Code, array: Operand) -> Any:
+    return code.context.make_array(array.type)(code.context, code.builder, array.value)
+
+
+def _shift(code: Code, index: Any, by: int) -> Any:
+    return code.builder.add(index, index.type(by))
+
+
+def _pointer(code: Code, array: Operand, position: list[Any], count: Any, kind: Any = None) -> Any:
+    """Points at `count` elements along the last axis."""
+    context, builder, struct = code.context, code.builder, _struct(code, array)
+    if context.enable_boundscheck:
+        shape = cgutils.unpack_tuple(builder, struct.shape)
+        end = builder.add(position[-1], position[-1].type(count) if isinstance(count, int) else count)
+        checks = [*zip(position[:-1], shape, strict=False)]
+        checks += [(index, _shift(code, shape[-1], 1)) for index in (position[-1], end)]
+        for index, limit in checks:
+            cgutils.do_boundscheck(context, builder, index, limit)
+    pointer = cgutils.get_item_pointer(context, builder, array.type, struct, position)
+    return builder.bitcast(pointer, kind.as_pointer()) if kind else pointer
+
+
+def _position(code: Code, indices: Any) -> list[Any]:
+    return [code.cast(index, types.intp) for index in indices]
+
+
+def _read(code: Code, array: Operand, position: list[Any], count: int) -> Any:
+    kind = ir.VectorType(code.context.get_data_type(array.type.dtype), count)
+    return code.builder.load(_pointer(code, array, position, count, kind), align=1)
+
+
+def _write(code: Code, array: Operand, position: list[Any], vector: Any) -> None:
+    code.builder.store(vector, _pointer(code, array, position, vector.type.count, vector.type), align=1)
+
+
+def _widen(code: Code, vector: Any) -> Any:
+    if vector.type == FLOAT_VECTOR:
+        return vector
+    words = vector if vector.type == INT_VECTOR else code.builder.zext(vector, INT_VECTOR)
+    return code.builder.sitofp(words, FLOAT_VECTOR)
+
+
+def _narrow(code: Code, vector: Any, dtype: Any) -> Any:
+    """Float32 lanes as `dtype`: rounded, halves to even, and saturated."""
+    if dtype == types.float32:
+        return vector
+    builder = code.builder
+    for symbol, limit in ((">", 0), ("<", dtype.maxval)):
+        bound = FLOAT_VECTOR([float(limit)] * LANES)
+        vector = builder.select(builder.fcmp_ordered(symbol, vector, bound), vector, bound)
+    # Adding 2**23 leaves the rounded number in the low bits.
+    bits = builder.bitcast(builder.fadd(vector, FLOAT_VECTOR([2.0**23] * LANES)), INT_VECTOR)
+    return builder.trunc(bits, ir.VectorType(ir.IntType(dtype.bitwidth), LANES))
+
+
+def _view(code: Code, data: Any, shape: list[Any]) -> Any:
+    context, element = code.context, code.context.get_data_type(code.result.dtype)
+    view = context.make_array(code.result)(context, code.builder)
+    itemsize = context.get_constant(types.intp, context.get_abi_sizeof(element))
+    strides = [code.builder.mul(length, itemsize) for length in shape[1:]] + [itemsize]
+    data = code.builder.bitcast(data, view.data.type)
+    context.populate_array(view, data=data, shape=shape, strides=strides, itemsize=itemsize, meminfo=None)
+    return view._getvalue()
+
+
+def _cast_view(code: Code, array: Operand) -> Any:
+    struct = _struct(code, array)
+    size = code.builder.mul(struct.nitems, struct.itemsize)
+    return _view(code, struct.data, [code.builder.udiv(size, size.type(code.result.dtype.bitwidth // 8))])
+
+
+@instruction(lambda array, start, *shape: types.Array(array.dtype, len(shape), "C"))
+def part(code: Code, array: Operand, start: Operand, *shape: Operand) -> Any:
+    """A view of one or two axes into a flat array. It compiles much faster than a slice."""
+    lengths = _position(code, shape)
+    count = lengths[0] if len(lengths) == 1 else code.builder.mul(*lengths)
+    return _view(code, _pointer(code, array, _position(code, [start]), count), lengths)
+
+
+@instruction(lambda array, dtype: types.Array(dtype.dtype, 1, "C"))
+def view_as(code: Code, array: Operand, dtype: Operand) -> Any:
+    return _cast_view(code, array)
+
+
+@instruction(lambda array, layout: types.Array(layout.dtype.dtype, 1, "C"))
+def pixels_of(code: Code, array: Operand, layout: Operand) -> Any:
+    """The bytes of an image as its values."""
+    return _cast_view(code, array)
+
+
+@instruction(types.intp)
+def group_size(code: Code, layout: Operand) -> Any:
+    return code.context.get_constant(types.intp, layout.type.dtype.count)
+
+
+@instruction(lambda array, *position: INTS if array.dtype == types.int32 else FLOATS)
+def load(code: Code, array: Operand, *position: Operand) -> Any:
+    vector = _read(code, array, _position(code, position), LANES)
+    return vector if code.result == INTS else _widen(code, vector)
+
+
+@instruction(types.void)
+def store(code: Code, array: Operand, *operands: Operand) -> None:
+    """`store(array, *position, lanes)`."""
+    _write(code, array, _position(code, operands[:-1]), operands[-1].value)
+
+
+@instruction(lambda image, start, layout: types.UniTuple(FLOATS, layout.dtype.count))
+def load_pixels(code: Code, image: Operand, start: Operand, layout: Operand) -> Any:
+    """Neighbouring pixels, as lanes for each channel."""
+    group = code.result.count
+    run = _read(code, image, _position(code, [start]), group * LANES)
+    channels = [_widen(code, code.shuffle(range(c, group * LANES, group), run)) for c in range(group)]
+    return code.context.make_tuple(code.builder, code.result, channels)
+
+
+@instruction(types.void)
+def store_pixels(
+    code: Code, image: Operand, start: Operand, planes: Operand, x: Operand, layout: Operand
+) -> None:
+    """Interleave the lanes at `x` of each plane into the image."""
+    group, [column] = layout.type.dtype.count, _position(code, [x])
+    channels = [_read(code, planes, [column.type(c), column], LANES) for c in range(group)]
+    channels = [_narrow(code, channel, image.type.dtype) for channel in channels]
+    joined = code.join(channels + channels[: group == 3])
+    order = (c * LANES + lane for lane in range(LANES) for c in range(group))
+    _write(code, image, _position(code, [start]), code.shuffle(order, joined))
+
+
+@instruction(types.void)
+def scatter(code: Code, image: Operand, start: Operand, step: Operand, count: Operand, x: Operand) -> None:
+    """Store the first `count` lanes, `step` elements apart."""
+    builder, vector = code.builder, _narrow(code, x.value, image.type.dtype)
+    first, stride, lanes = _position(code, [start, step, count])
+    with cgutils.for_range(builder, lanes) as loop:
+        pointer = _pointer(code, image, [builder.add(first, builder.mul(loop.index, stride))], 1)
+        builder.store(builder.extract_element(vector, loop.index), pointer, align=1)
+
+
+def _offsets(code: Code, offsets: Operand, x: Operand) -> list[Any]:
+    [first] = _position(code, [x])
+    pointers = (_pointer(code, offsets, [_shift(code, first, lane)], 1) for lane in range(LANES))
+    words = [Operand(code.builder.load(pointer), types.int32) for pointer in pointers]
+    return _position(code, words)
+
+
+@instruction(FLOATS)
+def gather(code: Code, image: Operand, offsets: Operand, x: Operand, shift: Operand) -> Any:
+    """`image[offsets[x + lane] + shift]`."""
+    builder, by = code.builder, code.cast(shift, types.intp)
+    vector = ir.VectorType(code.context.get_data_type(image.type.dtype), LANES)(None)
+    for lane, offset in enumerate(_offsets(code, offsets, x)):
+        value = builder.load(_pointer(code, image, [builder.add(offset, by)], 1), align=1)
+        vector = builder.insert_element(vector, value, I32(lane))
+    return _widen(code, vector)
+
+
+@instruction(lambda *operands: types.UniTuple(FLOATS, 4 * operands[-1].dtype.count))
+def gather_squares(
+    code: Code, image: Operand, offsets: Operand, x: Operand, stride: Operand, layout: Operand
+) -> Any:
+    """The 2x2 pixels at each offset, in reading order, as lanes for each channel of each.
+
+    A load is rounded up to a power of two. The upper one takes its surplus from after the pair and the
+    lower one from before it, so both stay within the two rows.
+    """
+    builder, pair = code.builder, code.result.count // 2
+    loaded = max(1 << (pair - 1).bit_length(), _WORD_BYTES * 8 // image.type.dtype.bitwidth)
+    down = _shift(code, code.cast(stride, types.intp), pair - loaded)
+    starts = _offsets(code, offsets, x)
+    upper = _gather_runs(code, image, starts, loaded)[:pair]
+    lower = _gather_runs(code, image, [builder.add(start, down) for start in starts], loaded)[-pair:]
+    return code.context.make_tuple(builder, code.result, upper + lower)
+
+
+def _gather_runs(code: Code, image: Operand, starts: list[Any], length: int) -> list[Any]:
+    """Load `length` elements at each start, and give lanes of the first of each, the second, and so on."""
+    builder, bits = code.builder, image.type.dtype.bitwidth
+    words = length * bits // 32
+    if words > _QUAD:
+        later = [_shift(code, start, length // 2) for start in starts]
+        return _gather_runs(code, image, starts, length // 2) + _gather_runs(code, image, later, length // 2)
+    # One integer a run keeps LLVM from loading it piece by piece.
+    whole = ir.IntType(32 * words) if words < _QUAD else ir.VectorType(I32, _QUAD)
+    runs = [builder.load(_pointer(code, image, [start], length, whole), align=1) for start in starts]
+    each, registers = _QUAD // words, []
+    for first in range(0, _QUAD, each):
+        members = runs[first : first + each] + runs[_QUAD + first : _QUAD + first + each]
+        registers.append(builder.bitcast(_pack(code, members), FLOAT_VECTOR))
+    columns = _transpose(code, registers)
+    if image.type.dtype == types.float32:
+        return columns
+    mask = INT_VECTOR([2**bits - 1] * LANES)
+    return [
+        _widen(
+            code,
+            builder.and_(builder.lshr(builder.bitcast(column, INT_VECTOR), INT_VECTOR([by] * LANES)), mask),
+        )
+        for column in columns
+        for by in range(0, 32, bits)
+    ]
+
+
+def _pack(code: Code, members: list[Any]) -> Any:
+    if isinstance(members[0].type, ir.VectorType):
+        return code.join(members)
+    vector = ir.VectorType(members[0].type, len(members))(None)
+    for lane, member in enumerate(members):
+        vector = code.builder.insert_element(vector, member, I32(lane))
+    return vector
+
+
+def _transpose(code: Code, registers: list[Any]) -> list[Any]:
+    """Sort words by their place in a run, by parting even from odd until one place is left."""
+    if len(registers) == 1:
+        return registers
+    pairs = list(zip(registers[::2], registers[1::2], strict=True))
+    even, odd = (
+        _transpose(code, [code.shuffle((i + parity for i in (0, 2, 8, 10, 4, 6, 12, 14)), *p) for p in pairs])
+        for parity in (0, 1)
+    )
+    return [column for both in zip(even, odd, strict=True) for column in both]
+
+
+@instruction(types.intp)
+def take_ticket(code: Code, counter: Operand) -> Any:
+    """Count up atomically, and give the number from before."""
+    one = code.context.get_constant(types.intp, 1)
+    return code.builder.atomic_rmw("add", _struct(code, counter).data, one, "monotonic")

@@ -1,0 +1,147 @@
+"""Lays primitives out as the arrays that the driver runs."""
+
+import math
+from collections.abc import Sequence
+from itertools import accumulate
+from typing import Any
+
+import numpy as np
+
+from augbridge.core.errors import DataError
+from augbridge.core.primitives import Primitive
+from augbridge.engines.cpu import workers
+from augbridge.engines.cpu.driver import ALIGNMENT, REGIONS, SETTINGS, TILE_PIXELS, driver
+from augbridge.engines.cpu.kernels import colour, transfer, warp
+from augbridge.engines.cpu.lanes import LANES
+from augbridge.engines.cpu.steps import Shape, Step, step_for
+from augbridge.engines.cpu.tile import MEASURED, POINTWISE, READER, STEP, WRITER, address
+from augbridge.engines.cpu.tracing import record
+
+FLOAT32 = np.dtype(np.float32)
+# Offsets are int32, and float32 coordinates must tell half pixels apart.
+_MAX_VALUES, _MAX_SIDE = 2**31 - 1, 2**22
+# Waking a thread takes about as long as a step takes over this many values.
+_VALUES_A_THREAD = 150_000
+
+
+def steps_for(primitives: Sequence[Primitive], shape: Shape) -> list[Step]:
+    """A step for each primitive, and one that writes the result."""
+    steps = []
+    for primitive in primitives:
+        steps.append(step_for(primitive, shape))
+        shape = steps[-1].shape
+    return [*steps, Step(WRITER, transfer.write, shape)]
+
+
+class Schedule:
+    """Steps, ready to run on images of one shape and dtype. `inputs` are the values that `run` is given."""
+
+    def __init__(
+        self, steps: Sequence[Step], inputs: Sequence[Any], shape: Shape, source: np.dtype, result: np.dtype
+    ) -> None:
+        shapes = [shape, *(step.shape for step in steps)]
+        _check_sizes(shapes)
+        recording = record(inputs, [value for step in steps for value in step.values])
+        neutral = [value for s in steps for value in (*s.neutral, *[0.0] * (len(s.values) - len(s.neutral)))]
+        tables = [
+            np.ravel(step.table).astype(FLOAT32, copy=False) for step in steps if step.table is not None
+        ]
+        channels, pitch = max(entry.channels for entry in shapes), _pitch(shapes)
+        sizes = _region_sizes(steps, shapes, channels, pitch)
+        sizes |= {"registers": recording.registers.size, "values": len(neutral)}
+        bounds = list(accumulate((_round_up(sizes[name], ALIGNMENT // 4) for name in REGIONS), initial=0))
+        settings = (*_linking_kernels(steps, shapes, source), channels, pitch, *bounds)
+
+        self.shape = shapes[-1]
+        self._work = sum(math.prod(step.shape) for step in steps)
+        self._memory_bytes = 4 * bounds[-1] + ALIGNMENT
+        self._arrays = (
+            np.array([settings], SETTINGS),
+            _step_records(steps, shapes, source, result),
+            np.array(neutral, FLOAT32),
+            tables[0] if len(tables) == 1 else np.concatenate([np.empty(0, FLOAT32), *tables]),
+            *recording,
+        )
+
+    def run(self, inputs: np.ndarray, images: np.ndarray, results: np.ndarray, threads: int) -> None:
+        """All three are contiguous, with a row for each sample. `inputs` holds any 32 bits as int32."""
+        drive, tickets = driver(), np.zeros(1, np.intp)
+        arrays = (*self._arrays, inputs, _bytes(images), _bytes(results), tickets)
+        threads = min(threads, len(images), len(images) * self._work // _VALUES_A_THREAD)
+        workers.share(lambda: drive(*arrays, np.empty(self._memory_bytes, np.uint8)), threads)
+
+
+def _bytes(array: np.ndarray) -> np.ndarray:
+    return array.reshape(-1).view(np.uint8)
+
+
+def _round_up(number: int, unit: int) -> int:
+    return -(-number // unit) * unit
+
+
+def _check_sizes(shapes: Sequence[Shape]) -> None:
+    for shape in shapes:
+        if not 0 < math.prod(shape) <= _MAX_VALUES or max(shape) > _MAX_SIDE:
+            raise DataError(
+                f"The cpu engine cannot work on images of {tuple(shape)}. It takes 1 to {_MAX_VALUES} values "
+                f"an image, and up to {_MAX_SIDE} pixels a side. Cut larger images into tiles."
+            )
+
+
+def _pitch(shapes: Sequence[Shape]) -> int:
+    """The length of a plane: the largest tile, and room for vectors to overhang it."""
+    return _round_up(max(TILE_PIXELS, *(shape.width for shape in shapes)), 2 * LANES) + 6 * LANES
+
+
+def _region_sizes(
+    steps: Sequence[Step], shapes: Sequence[Shape], channels: int, pitch: int
+) -> dict[str, int]:
+    """In units of four bytes."""
+    image = max(map(math.prod, _scratch_shapes(steps, shapes)), default=0)
+    return {
+        "chain": len(steps),
+        "moments": 8 * channels,
+        # Enough for a tile with one more row on either side.
+        "spare": max(warp.SPARE_PLANES, 3 * channels) * pitch,
+        "planes": channels * pitch,
+        "images": 2 * _round_up(image, ALIGNMENT // 4),
+    }
+
+
+def _scratch_shapes(steps: Sequence[Step], shapes: Sequence[Shape]) -> list[Shape]:
+    """Of the images that one pass may leave for the next."""
+    later = zip(steps[1:], shapes[1:], strict=False)
+    return [shape for step, shape in later if step.role in (MEASURED, READER)]
+
+
+def _linking_kernels(steps: Sequence[Step], shapes: Sequence[Shape], source: np.dtype) -> tuple[int, ...]:
+    counts = {shape.channels for shape in _scratch_shapes(steps, shapes)}
+    # The kernels for one channel also take any other number.
+    channels = min(counts) if len(counts) == 1 else 1
+    measures = any(step.role == MEASURED for step in steps)
+    return (
+        address(transfer.read, source, shapes[0].channels),
+        address(transfer.read, FLOAT32, channels) if measures and counts else 0,
+        address(transfer.write, FLOAT32, channels) if counts else 0,
+        address(colour.measure) if measures else 0,
+    )
+
+
+def _step_records(
+    steps: Sequence[Step], shapes: Sequence[Shape], source: np.dtype, result: np.dtype
+) -> np.ndarray:
+    records, first_value, first_table, may_be_first = [], 0, 0, True
+    for position, (step, shape) in enumerate(zip(steps, shapes, strict=False)):
+        if step.role in (POINTWISE, MEASURED):
+            on_input = on_scratch = address(step.kernel)
+        elif step.role == WRITER:
+            on_input = on_scratch = address(step.kernel, result, shape.channels)
+        else:
+            on_input = address(step.kernel, source, shape.channels) if may_be_first else 0
+            on_scratch = address(step.kernel, FLOAT32, shape.channels) if position else 0
+        table_size = 0 if step.table is None else step.table.size
+        spans = first_value, len(step.values), len(step.neutral), first_table, table_size
+        records.append((step.role, on_input, on_scratch, *spans, *shape, *step.shape))
+        first_value, first_table = first_value + len(step.values), first_table + table_size
+        may_be_first = may_be_first and bool(step.neutral)
+    return np.array(records, STEP)

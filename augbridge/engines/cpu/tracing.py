@@ -1,0 +1,187 @@
+"""Records drawing and lowering as a tape, once for each image shape.
+
+NumPy takes hundreds of microseconds a call for the same arithmetic, and the tape about one a sample.
+Whatever the tape cannot say raises `TypeError`.
+"""
+
+import operator
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import Any, NamedTuple, NoReturn
+
+import numpy as np
+
+from augbridge.core.arrays import Array, Namespace, Value
+from augbridge.core.draws import Draws, sample_keys, slot_keys, units
+from augbridge.engines.cpu import tape
+
+
+def _operator(operation: int, *, swapped: bool = False) -> Callable[..., Any]:
+    def method(self: "Symbol", other: Value) -> "Symbol":
+        return _on_floats(operation, other, self) if swapped else _on_floats(operation, self, other)
+
+    return method
+
+
+class Symbol:
+    """A number that each sample has its own of: an input, or the result of an operation."""
+
+    __slots__ = ("is_int", "operands", "operation")
+    __array_ufunc__ = None
+
+    def __init__(
+        self, operation: int | None = None, operands: Sequence[Any] = (), is_int: bool = False
+    ) -> None:
+        self.operation, self.operands, self.is_int = operation, operands, is_int
+
+    __add__ = __radd__ = _operator(tape.ADD)
+    __sub__, __rsub__ = _operator(tape.SUBTRACT), _operator(tape.SUBTRACT, swapped=True)
+    __truediv__, __rtruediv__ = _operator(tape.DIVIDE), _operator(tape.DIVIDE, swapped=True)
+    __lt__, __gt__ = _operator(tape.LESS), _operator(tape.LESS, swapped=True)
+    __le__, __ge__ = _operator(tape.AT_MOST), _operator(tape.AT_MOST, swapped=True)
+    __and__ = __rand__ = _operator(tape.AND)
+    __or__ = __ror__ = _operator(tape.OR)
+    __eq__ = _operator(tape.EQUAL)
+
+    def __mul__(self, other: Value) -> "Symbol":
+        if self.is_int:
+            return _on_ints(tape.MULTIPLY_INTS, self, other)
+        return _on_floats(tape.MULTIPLY, self, other)
+
+    __rmul__ = __mul__
+
+    def __ne__(self, other: Value) -> Any:
+        return 1.0 - _on_floats(tape.EQUAL, self, other)
+
+    def __neg__(self) -> "Symbol":
+        return self * -1
+
+    def __abs__(self) -> "Symbol":
+        return _on_floats(tape.MAXIMUM, self, -self)
+
+    def __bool__(self) -> NoReturn:
+        raise TypeError("A symbol has no value yet.")
+
+    def __array__(self, *args: Any, **kwargs: Any) -> NoReturn:
+        raise TypeError("A symbol has no value yet.")
+
+
+def _on_floats(operation: int, *operands: Value) -> Symbol:
+    return Symbol(operation, [_as_float(operand) for operand in operands])
+
+
+def _as_float(value: Value) -> Symbol | float:
+    if not isinstance(value, Symbol):
+        return float(value)
+    if value.is_int:
+        raise TypeError("The tape does not mix integers into float arithmetic.")
+    return value
+
+
+def _on_ints(operation: int, *operands: Any) -> Symbol:
+    return Symbol(operation, [_as_int(operand) for operand in operands], is_int=True)
+
+
+def _as_int(value: Any) -> Symbol | int:
+    if not isinstance(value, Symbol):
+        return operator.index(value)
+    if not value.is_int:
+        raise TypeError("The tape does not mix floats into integer arithmetic.")
+    return value
+
+
+def _function(plain: Callable[..., Any], record: Callable[..., Symbol], operation: int) -> Any:
+    def method(self: Namespace, *operands: Any) -> Any:
+        return record(operation, *operands) if Symbol in map(type, operands) else plain(self, *operands)
+
+    return method
+
+
+class Tracer(Namespace):
+    minimum = _function(Namespace.minimum, _on_floats, tape.MINIMUM)
+    maximum = _function(Namespace.maximum, _on_floats, tape.MAXIMUM)
+    floor = _function(Namespace.floor, _on_floats, tape.FLOOR)
+    sqrt = _function(Namespace.sqrt, _on_floats, tape.SQRT)
+    exp = _function(Namespace.exp, _on_floats, tape.EXP)
+    sin = _function(Namespace.sin, _on_floats, tape.SIN)
+    cos = _function(Namespace.cos, _on_floats, tape.COS)
+    xor = _function(Namespace.xor, _on_ints, tape.XOR)
+    bit_and = _function(Namespace.bit_and, _on_ints, tape.AND)
+    shift_right = _function(Namespace.shift_right, _on_ints, tape.SHIFT_RIGHT)
+
+    def floats(self, x: Any) -> Array:
+        if isinstance(x, Symbol):
+            return Symbol(tape.TO_FLOAT, [x]) if x.is_int else x
+        return super().floats(x)
+
+    def ints(self, x: Any) -> Array:
+        if isinstance(x, Symbol):
+            return x if x.is_int else Symbol(tape.TO_INT, [x], is_int=True)
+        return x if type(x) is int else super().ints(x)
+
+    def where(self, condition: Array, a: Value, b: Value) -> Array:
+        return _on_floats(tape.WHERE, a, b, condition)
+
+
+TRACER = Tracer()
+
+
+class TracedDraws(Draws):
+    """Draws from three `inputs`: the derived seed, the epoch and the sample's index."""
+
+    def __init__(self) -> None:
+        self.inputs = [Symbol(is_int=True) for _ in range(3)]
+        super().__init__(TRACER, sample_keys(TRACER, *self.inputs))
+
+    def unit(self) -> Array:
+        self._slot += 1
+        return units(TRACER, self._keys, _slot_key(self._slot - 1))
+
+
+@cache
+def _slot_key(slot: int) -> int:
+    return int(slot_keys(slot, 1)[0])
+
+
+class Recording(NamedTuple):
+    tape: np.ndarray
+    registers: np.ndarray
+    """Their contents at the start: room for the inputs first, and the constants in place."""
+    outputs: np.ndarray
+    """The register of each value that was asked for."""
+
+
+def record(inputs: Sequence[Any], values: Sequence[Value]) -> Recording:
+    """The instructions that lead from `inputs` to `values`, without those that nothing needs."""
+    known = {id(entry): register for register, entry in enumerate(inputs)}
+    floats: list[float] = [0.0] * len(inputs)
+    ints: dict[int, int] = {}
+    rows: list[list[int]] = []
+
+    def place(value: Any) -> int:
+        if id(value) not in known:
+            known[id(value)] = len(floats)
+            if isinstance(value, Symbol):
+                operands = [known[id(operand)] for operand in value.operands]
+                assert value.operation is not None
+                rows.append([value.operation, len(floats), *operands, 0, 0][:5])
+            elif type(value) is int:
+                ints[len(floats)] = value
+            floats.append(value if type(value) is float else 0.0)
+        return known[id(value)]
+
+    wanted = [value if id(value) in known else _as_float(value) for value in values]
+    # A stack, because a long spec makes chains deeper than Python may recurse.
+    pending = [value for value in wanted if isinstance(value, Symbol)]
+    while pending:
+        for operand in pending[-1].operands:
+            if isinstance(operand, Symbol) and id(operand) not in known:
+                pending.append(operand)
+                break
+            place(operand)
+        else:
+            place(pending.pop())
+    outputs = np.array([place(value) for value in wanted], np.uint32)
+    registers = np.array(floats, np.float32)
+    registers.view(np.int32)[list(ints)] = list(ints.values())
+    return Recording(np.array(rows, np.uint32).reshape(-1, 5), registers, outputs)
