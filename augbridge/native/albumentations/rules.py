@@ -240,6 +240,10 @@ def _cutout(op: ops.Cutout, frame: Frame) -> Match:
     height = mapped(op.height or op.size, lambda share: min(share, 0.999999))
     sizes = {"hole_height_range": height, "hole_width_range": op.width or op.size}
     match = stock(_transform("CoarseDropout", op, num_holes_range=(1, 1), **sizes, fill=op.fill_value))
+    if frame.has_size:
+        sides = zip((height, bounds(op.width or op.size)), frame.size, strict=True)
+        coarse = any(0 < (high - low) * side < 0.5 / MAX_DISTANCE for (low, high), side in sides)
+        match = match.but(coarse, "it rounds sizes down, which shows in so narrow a range")
     return match.but(not anywhere(op), "it puts the box anywhere")
 
 
