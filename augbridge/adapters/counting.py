@@ -21,7 +21,7 @@ def take_numbers(xp: TensorNamespace, counter: Any, count: Size) -> Array:
         # A lock is held only until the results are ready, so one of them must follow the write.
         return first, read()
 
-    # A parallel tf.data map calls the layer from many threads. XLA and replicas can take no lock, and need none.
+    # A parallel tf.data map calls the layer from many threads. XLA and replicas need no lock.
     shared = in_plain_tensorflow_graph(xp) and not xp.ops.distribute.has_strategy()
     first, _ = _lock().execute(advance, exclusive_resource_access=False) if shared else advance()
     return xp.bit_and(first + xp.arange(count), xp.ints(MASK))

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from augbridge.core.arrays import Array, Value, is_constant
 from augbridge.core.primitives import (
     LUMA,
@@ -59,15 +61,10 @@ def hsv(xp: TensorNamespace, step: Hsv, images: Array) -> Array:
 
 
 def sharpen(xp: TensorNamespace, step: Sharpen, images: Array) -> Array:
-    def with_neighbours(x: Array, axis: int) -> Array:
-        def part(start: int | None, stop: int | None) -> Array:
-            return x[(*[slice(None)] * axis, slice(start, stop))]
-
-        before = xp.concatenate([part(None, 1), part(None, -1)], axis)
-        return before + x + xp.concatenate([part(1, None), part(-1, None)], axis)
-
     _, height, width, _ = xp.shape(images)
-    smooth = (with_neighbours(with_neighbours(images, 1), 2) + 4.0 * images) * (1 / 13)
+    padded = xp.pad(images, ((0, 0), (1, 1), (1, 1), (0, 0)))
+    rows = padded[:, :-2] + padded[:, 1:-1] + padded[:, 2:]
+    smooth = (rows[:, :, :-2] + rows[:, :, 1:-1] + rows[:, :, 2:] + 4.0 * images) * (1 / 13)
     inner = _inside(xp, images, 1.0, 1.0, xp.length(width) - 2.0, xp.length(height) - 2.0)
     return _blend(xp, xp.where(inner, smooth, images), images, step.factor, step.clip)
 
@@ -81,8 +78,8 @@ def unit_variance(xp: TensorNamespace, step: UnitVariance, images: Array) -> Arr
         return xp.sum(_channel_means(xp, x), 3)[..., None] / float(images.shape[3])
 
     # Measuring from one of the pixels keeps a flat image at exactly zero.
-    shifted = images - images[:, :1, :1, :1]
-    centred = shifted - mean(shifted)
+    corner = images[:, :1, :1, :1]
+    centred = images - (corner + mean(images - corner))
     return centred * (1.0 / (xp.sqrt(mean(centred * centred)) + step.epsilon))
 
 
@@ -105,9 +102,10 @@ def _per_channel(xp: TensorNamespace, values: Sequence[Value]) -> Array:
     """One value a channel, shaped to broadcast over the images."""
     if all(map(is_constant, values)):
         return xp.floats(values)
-    columns = [xp.per_sample(xp.floats(value)) for value in values]
-    zeros = sum(columns[1:], columns[0]) * 0.0
-    return xp.concatenate([column + zeros for column in columns], 3)
+    # XLA would fuse a concatenation into the loop over pixels, as a branch. This it hoists out.
+    units = np.eye(len(values), dtype=np.float32)
+    terms = [xp.per_sample(value) * xp.floats(unit) for value, unit in zip(values, units, strict=True)]
+    return sum(terms[1:], terms[0])
 
 
 def _clip(xp: TensorNamespace, images: Array, limits: Pair | None) -> Array:
@@ -121,9 +119,9 @@ def _blend(xp: TensorNamespace, base: Array, images: Array, factor: Value, limit
 
 
 def _channel_means(xp: TensorNamespace, images: Array) -> Array:
-    """(N, 1, 1, C). Adding rows first vectorises, and keeps each float32 sum short."""
+    """(N, 1, 1, C). Adding rows first vectorises, and the division stops XLA from merging the sums."""
     _, height, width, _ = xp.shape(images)
-    return xp.sum(xp.sum(images, 1), 1)[:, None, None] / (xp.length(height) * xp.length(width))
+    return xp.sum(xp.sum(images, 1) / xp.length(height), 1)[:, None, None] / xp.length(width)
 
 
 def _inside(xp: TensorNamespace, images: Array, x: Value, y: Value, width: Value, height: Value) -> Array:

@@ -17,7 +17,7 @@ from augbridge.core.libraries import require
 
 
 class TensorNamespace(Namespace, ABC):
-    """Adds what kernels need to what drawing needs. `ops` holds the functions that all libraries name alike."""
+    """Adds what kernels need to what drawing needs. `ops` is `keras.ops` or `tensorflow`."""
 
     is_tensorflow = False
 
@@ -67,7 +67,7 @@ class TensorNamespace(Namespace, ABC):
         return function
 
     def call_as_written(self, function: Callable[..., Array], *arguments: Any) -> Array:
-        """Call `function` without letting the framework rewrite its Python, which only decides what to trace."""
+        """Call `function` out of the reach of AutoGraph: its Python only decides what to trace."""
         return function(*arguments)
 
     def floats(self, x: Any) -> Array:
@@ -112,6 +112,10 @@ class TensorNamespace(Namespace, ABC):
 
     def broadcast_to(self, x: Array, shape: Sequence[Size]) -> Array:
         return self.ops.broadcast_to(x, tuple(shape))
+
+    def pad(self, x: Array, widths: Sequence[tuple[int, int]]) -> Array:
+        """Surround with zeros."""
+        return self.ops.pad(x, widths)
 
     def per_sample(self, value: Value, rank: int = 4) -> Value:
         """`value`, shaped to broadcast along the first of `rank` axes."""

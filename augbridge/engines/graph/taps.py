@@ -1,0 +1,92 @@
+"""Which source pixels an output pixel reads along one axis, and how much of each."""
+
+import math
+from typing import NamedTuple
+
+from augbridge.core.arrays import Array, Size, Value, is_constant
+from augbridge.core.frame import FillMode, Sampling
+from augbridge.engines.graph.namespaces import TensorNamespace
+
+_SUBPIXELS = 2.0**16
+
+
+class Axis(NamedTuple):
+    """One axis of the source: the window's place on it, and its full length."""
+
+    start: Value
+    length: Value
+    side: Size
+
+
+class Tap(NamedTuple):
+    index: Array
+    weight: Array | None
+    """None is a plain copy. What the weights of a pixel lack of 1 is constant fill."""
+
+
+def coordinate(xp: TensorNamespace, offset: Value, *products: tuple[Value, Array]) -> Array:
+    """`offset` plus the products, with the same bits wherever XLA computes it.
+
+    XLA may compute a coordinate twice, for the index and for the weight, and fuse a multiply-add in only
+    one. Where the two straddle a whole number, the pixel is wrong. Rounding each product rules that out.
+    """
+    total = xp.floor(offset * _SUBPIXELS)
+    for slope, place in products:
+        if not (is_constant(slope) and slope == 0):
+            total = total + xp.floor((slope * _SUBPIXELS) * place)
+    return total * (1 / _SUBPIXELS)
+
+
+def centres(xp: TensorNamespace, size: Size) -> Array:
+    return xp.floats(xp.arange(size)) + 0.5
+
+
+def sampling_taps(xp: TensorNamespace, sampling: Sampling, point: Array, axis: Axis) -> list[Tap]:
+    fill = sampling.fill
+    if sampling.interpolation == "nearest":
+        return [_tap(xp, fill, xp.floor(point), None, axis)]
+    if fill in ("constant", "wrap"):
+        before = xp.floor(point - 0.5)
+        share = point - 0.5 - before
+        return [_tap(xp, fill, before, 1.0 - share, axis), _tap(xp, fill, before + 1.0, share, axis)]
+    # The other fills have no seam, so folding the point does for both its neighbours.
+    place = _source_place(xp, fill, point - 0.5, axis)
+    share, index = place - xp.floor(place), xp.ints(place)
+    return [Tap(index, 1.0 - share), Tap(index + xp.ints(share > 0.0), share)]
+
+
+def _tap(xp: TensorNamespace, fill: FillMode, place: Array, weight: Array | None, axis: Axis) -> Tap:
+    if fill == "constant":
+        weight = xp.where((place >= 0.0) & (place < axis.length), 1.0 if weight is None else weight, 0.0)
+    return Tap(xp.ints(_source_place(xp, fill, place, axis)), weight)
+
+
+def _source_place(xp: TensorNamespace, fill: FillMode, place: Array, axis: Axis) -> Array:
+    """Where in the source the fill finds `place`. Pixel centres are whole numbers here."""
+    start, length, side = axis
+
+    def modulo(x: Array, period: Value) -> Array:
+        return x - period * xp.floor(x * (1.0 / period))
+
+    if fill == "wrap":
+        place = modulo(place + 0.5, length) - 0.5
+    elif fill == "reflect":
+        place = length - 0.5 - abs(modulo(place + 0.5, 2.0 * length) - length)
+    elif fill == "mirror":
+        place = length - 1.0 - abs(modulo(place, xp.maximum(2.0 * length - 2.0, 1.0)) - (length - 1.0))
+    # These limits are the edge fill. They hold even for a crop that is too large, so that its check speaks.
+    last = xp.clip(start + length, 1.0, xp.length(side)) - 1.0
+    return xp.clip(place + start, xp.maximum(start, 0.0), last)
+
+
+def filter_taps(xp: TensorNamespace, side: Size, size: Size) -> Tap:
+    """A triangle filter as wide as the step between outputs, as (size, taps) indices and weights."""
+    length = xp.length(side)
+    scale = length / xp.length(size)
+    reach = max(scale, 1.0) if is_constant(scale) else xp.maximum(scale, 1.0)
+    count = math.ceil(2 * reach) if is_constant(reach) else xp.size(-xp.floor(-2.0 * reach))
+    middle = coordinate(xp, -0.5, (scale, centres(xp, size)[:, None]))
+    places = xp.floor(middle - reach) + 1.0 + xp.floats(xp.arange(count))
+    weights = xp.maximum(1.0 - abs(places - middle) / reach, 0.0)
+    weights = xp.where((places >= 0.0) & (places < length), weights, 0.0)
+    return Tap(xp.ints(xp.clip(places, 0.0, length - 1.0)), weights / xp.sum(weights, 1)[:, None])
