@@ -14,7 +14,8 @@ from augbridge.backends import Runner, get_backend
 from augbridge.core import pixels
 from augbridge.core.draws import MASK, Samples, derive_seed, resolve_seed
 from augbridge.core.elements import image_key
-from augbridge.core.errors import DataError, SpecError
+from augbridge.core.errors import DataError, SpecError, UnsupportedError
+from augbridge.core.libraries import require
 from augbridge.spec import Spec, check_spec
 
 
@@ -69,6 +70,8 @@ class Augmenter:
         if isinstance(images, Mapping):
             key = image_key(images, self.spec.moves_pixels)
             return {**images, key: self(images[key], index=index, epoch=epoch, training=training)}
+        if _inherited_frameworks:
+            _check_runs_after_fork(self.backend)
         batch, ndim = pixels.as_batch(images)
         if batch.dtype not in self._checked and pixels.check_values(batch, self.spec.value_range):
             self._checked.add(batch.dtype)
@@ -127,6 +130,27 @@ class Augmenter:
         _, height, width, channels = batch.shape
         frame = (self.spec if training else self.spec.for_eval()).output(height, width, channels)
         return np.empty((0, frame.height or height, frame.width or width, frame.channels or channels), dtype)
+
+
+def _check_runs_after_fork(backend: str) -> None:
+    """TensorFlow and JAX lose their threads in a fork, and then wait for them for ever."""
+    if not get_backend(backend).makes_layers:
+        return
+    framework = "tensorflow" if backend == "keras_cv" else require("keras").backend.backend()
+    if framework in _inherited_frameworks:
+        raise UnsupportedError(
+            f"backend={backend!r} runs on {framework}, which hangs in a forked process. Use the default "
+            'backend, or start workers afresh, as in DataLoader(..., multiprocessing_context="spawn").'
+        )
+
+
+def _note_fork() -> None:
+    _inherited_frameworks.update({"tensorflow", "jax"} & sys.modules.keys())
+
+
+_inherited_frameworks: set[str] = set()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_note_fork)
 
 
 def _whole(name: str, value: Any, lowest: int = 0) -> int:

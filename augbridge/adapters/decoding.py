@@ -25,8 +25,8 @@ _UPRIGHT = {
     8: Image.Transpose.ROTATE_90,
 }
 # A smooth filter gives the same picture from a JPEG decoded at this multiple of the target size.
-_DRAFT_MARGIN = 4
-_SMOOTH = ("bilinear", "bicubic", "hamming", "lanczos")
+_DRAFT_MARGIN = 6
+_SMOOTH = ("bilinear", "bicubic", "lanczos")
 
 
 class UnreadableImageError(DataError):

@@ -1,6 +1,5 @@
 """The arguments of the flows, validated."""
 
-import os
 from typing import Annotated, Any, Literal, TypeAlias, TypedDict
 
 from pydantic import Field
@@ -78,5 +77,6 @@ class FileOptions(Record):
 
 
 def default_threads() -> int:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min(cores or 1, _MOST_THREADS)
+    from augbridge.engines.cpu.workers import usable_cores
+
+    return min(usable_cores(), _MOST_THREADS)

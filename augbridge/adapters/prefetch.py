@@ -18,7 +18,7 @@ _Result = TypeVar("_Result")
 
 class _Task(threading.Thread, Generic[_Result]):
     def __init__(self, work: Callable[[], _Result], turns: threading.Semaphore) -> None:
-        super().__init__(name="augbridge-prefetch")
+        super().__init__(name="augbridge-prefetch", daemon=False)
         self.wanted = True
         self._work, self._turns = work, turns
         self._error: BaseException | None = None

@@ -1,5 +1,6 @@
 """Checks of `fit`, `evaluate` and `predict` on the Keras backend that KERAS_BACKEND names."""
 
+import multiprocessing
 import random
 import sys
 import threading
@@ -26,6 +27,17 @@ def new_model():
     model.build((None, None, None, 3))
     model.compile(keras.optimizers.SGD(0.5), keras.losses.SparseCategoricalCrossentropy(from_logits=True))
     return model
+
+
+def augment_in_a_fork(augment, images):
+    import keras
+
+    if keras.backend.backend() == "torch":
+        sys.modules["torch"].set_num_threads(1)  # As a DataLoader's worker does.
+        augment(images)
+    else:
+        with pytest.raises(ab.UnsupportedError, match="spawn"):
+            augment(images)
 
 
 def main():
@@ -83,6 +95,14 @@ def main():
     two_inputs.compile("adam", "mse")
     two_inputs.fit(ab.flow(RANDOM, (images, labels[:, None]), labels, sample_weight=labels), verbose=0)
     assert not [thread for thread in threading.enumerate() if thread.name == "augbridge-prefetch"]
+
+    augment = ab.build(RANDOM, "graph")
+    child = multiprocessing.get_context("fork").Process(
+        target=augment_in_a_fork, args=(augment, images), daemon=True
+    )
+    child.start()
+    child.join(120)
+    assert child.exitcode == 0
 
 
 if __name__ == "__main__":

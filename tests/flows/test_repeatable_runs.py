@@ -50,6 +50,12 @@ def test_resuming_continues_the_same_run(folder, backend):
     np.testing.assert_equal([next(unpickled) for _ in range(3)], expected)
 
 
+def test_an_augmenter_pickles(backend):
+    augment = ab.build(RANDOM, backend, seed=0)
+    augment(COPIES)
+    np.testing.assert_equal(pickle.loads(pickle.dumps(augment))(COPIES), augment(COPIES))
+
+
 def test_indexing_and_iteration_agree():
     indexed, iterated = make(), make()
     for order in ([0, 1, 2], [2, 0, 1]):
