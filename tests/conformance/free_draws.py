@@ -7,7 +7,6 @@ from scipy import stats
 
 COUNT = 600
 WIDE, SQUARE = (60, 90), (72, 72)
-# Not a whole number, so that rounding to uint8 averages out over a patch.
 SLOPE = 2.83
 COLOUR = np.array([150, 100, 70])
 
@@ -18,7 +17,8 @@ def repeated(image):
 
 def coordinates(size):
     """Red rises with x and green with y, so a pixel tells where it came from."""
-    y, x = np.indices(size)
+    # The dither makes rounding errors differ from row to row, so that they average out.
+    y, x = np.indices(size) + np.random.default_rng(0).uniform(0, 0.3, (2, *size))
     return repeated(np.stack([SLOPE * x, SLOPE * y, np.full(size, 100)], axis=-1).round())
 
 
@@ -29,7 +29,7 @@ def geometry(run, size):
     middle = np.s_[height // 2 - 14 : height // 2 + 14, width // 2 - 14 : width // 2 + 14]
     y, x = (axis[middle].ravel() for axis in np.indices((height, width)))
     points = np.stack([x - (width - 1) / 2, y - (height - 1) / 2, np.ones(x.size)], axis=1)
-    sources = result[:, *middle, :2].reshape(COUNT, -1, 2) / SLOPE - (np.array(size[::-1]) - 1) / 2
+    sources = result[:, *middle, :2].reshape(COUNT, -1, 2) / SLOPE - 0.15 - (np.array(size[::-1]) - 1) / 2
     (xx, xy, x0), (yx, yy, y0) = (np.linalg.pinv(points) @ sources).transpose(2, 1, 0)
     mirror = np.sign(xx * yy - xy * yx)
     return {
@@ -46,8 +46,8 @@ def geometry(run, size):
         "flipped_y": yy < 0,
         "mirrored": mirror < 0,
         "turns": np.round(np.degrees(np.arctan2(yx, xx)) / 90) % 4,
-        "left": np.round(result[:, 0, 0, 0] / SLOPE),
-        "top": np.round(result[:, 0, 0, 1] / SLOPE),
+        "left": np.round(result[:, 0, 0, 0] / SLOPE - 0.15),
+        "top": np.round(result[:, 0, 0, 1] / SLOPE - 0.15),
         "area": xx * width * yy * height / np.prod(size),
         "log_aspect": np.log(np.abs(xx * width / (yy * height)) + 1e-9),
         "gain": result[:, height // 2, width // 2, 2] / 100,

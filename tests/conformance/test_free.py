@@ -33,7 +33,7 @@ CASES = [
     ([ab.Shift(x=0.25, y=0.15)], geometry, {"x": uniform(-0.25, 0.25), "y": uniform(-0.15, 0.15)}),
     ([ab.Shift(x=(0, 0.3))], geometry, {"x": uniform(0, 0.3), "y": near(0, 0.002)}),
     ([ab.Shift(x=0.025)], geometry, {"x": uniform(-0.025, 0.025)}),
-    ([ab.Zoom(view=(1.25, 1.4))], geometry, {"view": uniform(1.25, 1.4), **EVEN}),
+    ([ab.Zoom(view=(1.05, 1.3))], geometry, {"view": uniform(1.05, 1.3), **EVEN}),
     ([ab.Zoom(view=0.6)], geometry, {"view": uniform(0.4, 1.6)}),
     ([ab.Zoom(scale=0.5)], geometry, {"scale": uniform(0.5, 1.5)}),
     (

@@ -1,0 +1,35 @@
+"""The `augbridge` command."""
+
+import functools
+import os
+from collections.abc import Callable
+from typing import Any
+
+import typer
+
+from augbridge.cli.check import check
+from augbridge.cli.compare import compare
+from augbridge.core.errors import AugbridgeError
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+
+
+@app.callback()
+def main() -> None:
+    """Define an image augmentation once, and run it on any backend."""
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+
+
+def _register(command: Callable[..., None]) -> None:
+    @app.command()
+    @functools.wraps(command)
+    def without_traceback(**arguments: Any) -> None:
+        try:
+            command(**arguments)
+        except (AugbridgeError, OSError) as error:
+            typer.echo(f"Error: {error}", err=True)
+            raise typer.Exit(1) from None
+
+
+for _command in (compare, check):
+    _register(_command)
