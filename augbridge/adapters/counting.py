@@ -22,7 +22,7 @@ def take_numbers(xp: TensorNamespace, counter: Any, count: Size) -> Array:
         return first, read()
 
     # A parallel tf.data map calls the layer from many threads. XLA and replicas need no lock.
-    shared = in_plain_tensorflow_graph(xp) and not xp.ops.distribute.has_strategy()
+    shared = xp.in_plain_graph() and not xp.ops.distribute.has_strategy()
     first, _ = _lock().execute(advance, exclusive_resource_access=False) if shared else advance()
     return xp.bit_and(first + xp.arange(count), xp.ints(MASK))
 
@@ -31,12 +31,6 @@ def replica_number(xp: TensorNamespace) -> Array:
     """Which replica of a tf.distribute strategy this is. Each keeps its own counter."""
     context = xp.ops.distribute.get_replica_context() if xp.is_tensorflow else None
     return xp.ints(context.replica_id_in_sync_group if context else 0)
-
-
-def in_plain_tensorflow_graph(xp: TensorNamespace) -> bool:
-    """Whether TensorFlow is tracing a graph that XLA will not compile."""
-    tf = xp.ops
-    return xp.is_tensorflow and not tf.executing_eagerly() and not tf.__internal__.get_enclosing_xla_context()
 
 
 def tensorflow_counter() -> Any:

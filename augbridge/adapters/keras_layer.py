@@ -97,7 +97,7 @@ class Augment(keras.layers.Layer):  # type: ignore[name-defined]
         if xp.can_read(batch):
             self._check_values(xp, batch)
         index = counting.take_numbers(xp, self._counter(xp), count) if training else xp.arange(count)
-        if training and counting.in_plain_tensorflow_graph(xp):
+        if training and xp.in_plain_graph():
             tensors.assert_values(batch, spec.value_range, checked=xp.ops.reduce_all(index > 0))
         keys = sample_keys(xp, xp.ints(derive_seed(self.seed)), counting.replica_number(xp), index)
         return pixels.like_input(augment(xp, spec, batch, keys), len(shape))

@@ -1,6 +1,7 @@
 """Runs a program on a batch of tensors: draw, lower, fuse, then one kernel a primitive."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, TypeAlias
 
 from augbridge.core.arrays import Array
@@ -37,6 +38,8 @@ _KERNELS: dict[type[Primitive], Callable[[TensorNamespace, Any, Array], Array]] 
     UnitVariance: kernels.unit_variance,
     Project: kernels.project,
 }
+# These read each value once, so they can share a loop with what comes before. The rest would repeat it.
+_READ_ONCE = (Linear, Erase)
 
 
 def augment(
@@ -50,13 +53,24 @@ def _augment(
     xp: TensorNamespace, program: Program, images: Array, keys: Array, override: Override | None
 ) -> Array:
     _, height, width, channels = xp.shape(images)
-    for primitive in fuse(xp, program.lower(Draws(xp, keys), height, width, channels)):
+    for position, primitive in enumerate(fuse(xp, program.lower(Draws(xp, keys), height, width, channels))):
         result = override(xp, primitive, xp.floats(images)) if override else None
-        images = _apply(xp, primitive, images) if result is None else result
+        if result is None:
+            if position and not isinstance(primitive, _READ_ONCE):
+                images = xp.barrier(images)
+            # A warp reads bytes faster than floats, so it gets the images as they came.
+            source = images if isinstance(primitive, Warp) else xp.floats(images)
+            result = _KERNELS[type(primitive)](xp, _with_stored_values(xp, primitive), source)
+        images = result
     return xp.floats(images)
 
 
-def _apply(xp: TensorNamespace, primitive: Primitive, images: Array) -> Array:
-    # A warp reads bytes faster than floats, so it gets the images as they came.
-    source = images if isinstance(primitive, Warp) else xp.floats(images)
-    return _KERNELS[type(primitive)](xp, primitive, source)
+def _with_stored_values(xp: TensorNamespace, primitive: Primitive) -> Primitive:
+    """Keep XLA from hashing and drawing again inside the loop over pixels."""
+
+    def store(value: Any) -> Any:
+        if isinstance(value, tuple):
+            return getattr(value, "_make", tuple)(map(store, value))
+        return xp.barrier(value) if xp.ops.is_tensor(value) and len(value.shape) else value
+
+    return replace(primitive, **{name: store(value) for name, value in vars(primitive).items()})

@@ -74,8 +74,11 @@ def erase(xp: TensorNamespace, step: Erase, images: Array) -> Array:
 
 
 def unit_variance(xp: TensorNamespace, step: UnitVariance, images: Array) -> Array:
+    count, height, width, channels = xp.shape(images)
+
     def mean(x: Array) -> Array:
-        return xp.sum(_channel_means(xp, x), 3)[..., None] / float(images.shape[3])
+        rows = xp.sum(xp.reshape(x, (count, height, width * channels)), 2) / xp.length(width * channels)
+        return xp.per_sample(xp.sum(rows, 1) / xp.length(height))
 
     # Measuring from one of the pixels keeps a flat image at exactly zero.
     corner = images[:, :1, :1, :1]

@@ -66,6 +66,14 @@ class TensorNamespace(Namespace, ABC):
         """`function` under XLA, where the framework has it. It compiles once for each shape and dtype."""
         return function
 
+    def barrier(self, x: Array) -> Array:
+        """`x`, which XLA must compute once and store. Left alone, it may repeat the work for each reader."""
+        return x
+
+    def in_plain_graph(self) -> bool:
+        """Whether TensorFlow is tracing a graph that XLA will not compile."""
+        return False
+
     def call_as_written(self, function: Callable[..., Array], *arguments: Any) -> Array:
         """Call `function` out of the reach of AutoGraph: its Python only decides what to trace."""
         return function(*arguments)
@@ -181,6 +189,9 @@ class JaxNamespace(KerasNamespace):
     def compile(self, function: Callable[..., Array]) -> Callable[..., Array]:
         return require("jax").jit(function)
 
+    def barrier(self, x: Array) -> Array:
+        return require("jax").lax.optimization_barrier(x)
+
 
 class TensorFlowNamespace(TensorNamespace):
     is_tensorflow = True
@@ -233,6 +244,16 @@ class TensorFlowNamespace(TensorNamespace):
     def compile(self, function: Callable[..., Array]) -> Callable[..., Array]:
         # TensorFlow counts traces by code object, and would warn that the fifth spec is retracing.
         return self.ops.function(functools.partial(function), jit_compile=True, autograph=False)
+
+    # TensorFlow has public names neither for the barrier nor for asking whether XLA is compiling.
+    def barrier(self, x: Array) -> Array:
+        if self.ops.executing_eagerly() or self.in_plain_graph():
+            return x
+        xla = require("tensorflow.compiler.tf2xla.python.xla")
+        return self.ops.grad_pass_through(lambda value: xla.optimization_barrier(value)[0])(x)
+
+    def in_plain_graph(self) -> bool:
+        return not (self.ops.executing_eagerly() or self.ops.__internal__.get_enclosing_xla_context())
 
     def call_as_written(self, function: Callable[..., Array], *arguments: Any) -> Array:
         return self.ops.autograph.experimental.do_not_convert(function)(*arguments)

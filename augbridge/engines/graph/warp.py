@@ -5,22 +5,27 @@ from typing import Any
 
 from augbridge.core.arrays import Array, Size, Value, is_constant
 from augbridge.core.frame import Sampling
+from augbridge.core.matrices import Matrix
 from augbridge.core.primitives import Box, Warp
 from augbridge.engines.graph.namespaces import TensorNamespace
 from augbridge.engines.graph.taps import Axis, Tap, centres, coordinate, filter_taps, sampling_taps
 
-# XLA fuses a filter written out tap by tap into one loop, but the next axis then repeats its work.
-_MOST_UNROLLED_TAPS = 8
+# XLA fuses a filter written out tap by tap into one loop. Past this many, compiling costs too much.
+_MOST_UNROLLED_TAPS = 32
 
 
 def warp(xp: TensorNamespace, step: Warp, images: Array) -> Array:
     """Takes images of any dtype. A warp that only copies keeps it, and any other gives float32."""
     if step.antialias:
-        return _filter(xp, _filter(xp, images, 1, step.size[0]), 2, step.size[1])
+        return _filter(xp, xp.barrier(_filter(xp, images, 1, step.size[0])), 2, step.size[1])
     if (block := _shared_block(step, images)) is not None:
         return _flip(xp, _flip(xp, block, 1, step.matrix.yy), 2, step.matrix.xx)
+    if (margin := _zero_margin(step, images)) is not None:
+        return xp.pad(images, ((0, 0), (margin, margin), (margin, margin), (0, 0)))
     if step.matrix.is_axis_aligned and all(map(_is_shared, (*step.matrix, *(step.window or ())))):
         return _gather_lines(xp, step, images)
+    if step.matrix.is_axis_aligned and step.sampling.interpolation == "bilinear":
+        return _gather_rows_first(xp, step, images)
     return _gather_pixels(xp, step, images)
 
 
@@ -36,6 +41,22 @@ def _shared_block(step: Warp, images: Array) -> Array | None:
     if not all(map(is_constant, (*box, *step.size))) or step.size != (box.height, box.width):
         return None
     return images[:, int(box.y) : int(box.y + box.height), int(box.x) : int(box.x + box.width)]
+
+
+def _zero_margin(step: Warp, images: Array) -> int | None:
+    """How many zeros the warp adds on every side, if that is all it does."""
+    sides, fill = images.shape[1:3], (step.sampling.fill, step.sampling.fill_value)
+    if (
+        step.window
+        or fill != ("constant", 0)
+        or not all(map(is_constant, (*step.matrix, *step.size, *sides)))
+    ):
+        return None
+    margin = (step.size[0] - sides[0]) // 2
+    pads = step.matrix == Matrix(x0=-margin, y0=-margin) and step.size == tuple(
+        side + 2 * margin for side in sides
+    )
+    return margin if pads and margin >= 0 else None
 
 
 def _flip(xp: TensorNamespace, images: Array, axis: int, direction: Value) -> Array:
@@ -63,6 +84,18 @@ def _gather_lines(xp: TensorNamespace, step: Warp, images: Array) -> Array:
     down, across = _taps(xp, step, images)
     rows = _mix(xp, step.sampling, down, lambda index: xp.take(images, index[0, :, 0], 1))
     return _mix(xp, step.sampling, across, lambda index: xp.take(rows, index[0, 0, :], 2))
+
+
+def _gather_rows_first(xp: TensorNamespace, step: Warp, images: Array) -> Array:
+    """Each sample's own rows, which vectorises, and then two pixels for each output instead of four."""
+    count, height, width, channels = xp.shape(images)
+    down, across = _taps(xp, step, images)
+    samples = xp.arange(count)[:, None, None]
+    lines = xp.reshape(images, (count * height, width, channels))
+    rows = _mix(xp, step.sampling, down, lambda row: xp.take(lines, (samples * height + row)[:, :, 0]))
+    pixels = xp.reshape(xp.barrier(rows), (count * step.size[0] * width, channels))
+    starts = (samples * step.size[0] + xp.arange(step.size[0])[None, :, None]) * width
+    return _mix(xp, step.sampling, across, lambda column: xp.take(pixels, starts + column))
 
 
 def _gather_pixels(xp: TensorNamespace, step: Warp, images: Array) -> Array:
