@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from augbridge.adapters.decoding import channel_count, read_image
+from augbridge.adapters.decoding import CHANNELS, read_image
 from augbridge.adapters.options import FileOptions
 from augbridge.adapters.sources import in_range
 from augbridge.core.ranges import Pair
@@ -16,7 +16,7 @@ class CachedFiles:
     def __init__(self, paths: list[str], options: FileOptions, value_range: Pair) -> None:
         self._arguments = paths, options, value_range
         self._paths, self._options, self._value_range = self._arguments
-        image_shape = *options.target_size, channel_count(options.color_mode)
+        image_shape = *options.target_size, CHANNELS[options.color_mode]
         self.shape = len(paths), *image_shape
         room = min(len(paths), options.cache_bytes // int(np.prod(image_shape)))
         # The system commits these pages only as they are written.

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from augbridge.adapters.decoding import UnreadableImageError, unreadable
+from augbridge.adapters.decoding import UnreadableImageError, read_image
 from augbridge.adapters.prefetch import map_ahead
 from augbridge.core.errors import DataError
 
@@ -12,8 +12,16 @@ _FILES_A_TASK = 16
 def read_errors(paths: list[str], threads: int) -> Iterator[UnreadableImageError | None]:
     """For each file in turn, why it cannot be read, or None."""
     tasks = (paths[start : start + _FILES_A_TASK] for start in range(0, len(paths), _FILES_A_TASK))
-    for errors in map_ahead(lambda task: [unreadable(path) for path in task], tasks, threads):
+    for errors in map_ahead(lambda task: [_read_error(path) for path in task], tasks, threads):
         yield from errors
+
+
+def _read_error(path: str) -> UnreadableImageError | None:
+    try:
+        read_image(path)
+    except UnreadableImageError as error:
+        return UnreadableImageError(error.path, error.reason)  # The traceback would hold the file's bytes.
+    return None
 
 
 def leave_out_unreadable(paths: list[str], threads: int) -> tuple[list[bool], dict[str, str]]:

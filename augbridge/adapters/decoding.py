@@ -1,32 +1,34 @@
 """From a file to upright 8-bit pixels of the wanted size."""
 
+import io
 import os
-import threading
+import struct
+from typing import Any
 
+import cv2
 import numpy as np
-from PIL import ExifTags, Image, UnidentifiedImageError
+from PIL import ExifTags, Image, JpegImagePlugin
 
 from augbridge.adapters.files import PathLike
 from augbridge.adapters.options import ColorMode, Resampling
 from augbridge.core.errors import DataError
 
-MAX_PIXELS = 500_000_000
-"""Above a 400-megapixel pixel-shift photo, and an A3 scan at 1200 dpi."""
+MAX_PIXELS = 2**30
+"""OpenCV refuses more from the header alone. The largest cameras and A3 scans stay under half of it."""
 
-_MODES = {"rgb": "RGB", "rgba": "RGBA", "grayscale": "L"}
-_FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "TIFF", "WEBP", "AVIF")
-_UPRIGHT = {
-    2: Image.Transpose.FLIP_LEFT_RIGHT,
-    3: Image.Transpose.ROTATE_180,
-    4: Image.Transpose.FLIP_TOP_BOTTOM,
-    5: Image.Transpose.TRANSPOSE,
-    6: Image.Transpose.ROTATE_270,
-    7: Image.Transpose.TRANSVERSE,
-    8: Image.Transpose.ROTATE_90,
+CHANNELS = {"grayscale": 1, "rgb": 3, "rgba": 4}
+
+_TO_RGBA = {1: cv2.COLOR_GRAY2RGBA, 3: cv2.COLOR_BGR2RGBA, 4: cv2.COLOR_BGRA2RGBA}
+_REDUCED = {
+    8: cv2.IMREAD_REDUCED_GRAYSCALE_8,
+    4: cv2.IMREAD_REDUCED_GRAYSCALE_4,
+    2: cv2.IMREAD_REDUCED_GRAYSCALE_2,
 }
 # A smooth filter gives the same picture from a JPEG decoded at this multiple of the target size.
-_DRAFT_MARGIN = 6
+_REDUCTION_MARGIN = 6
 _SMOOTH = ("bilinear", "bicubic", "lanczos")
+# The EXIF orientations that need a transpose, and after it each flip.
+_TRANSPOSED, _MIRRORED, _UPSIDE_DOWN = (5, 6, 7, 8), (2, 3, 6, 7), (3, 4, 7, 8)
 
 
 class UnreadableImageError(DataError):
@@ -41,10 +43,6 @@ class UnreadableImageError(DataError):
         )
 
 
-def channel_count(color_mode: ColorMode) -> int:
-    return Image.getmodebands(_MODES[color_mode])
-
-
 def read_image(
     path: PathLike,
     *,
@@ -55,64 +53,78 @@ def read_image(
 ) -> np.ndarray:
     """The picture in a file as uint8 (height, width, channels), resized to `size` = (height, width).
 
-    `keep_aspect_ratio` cuts the centre to the new shape first.
+    `keep_aspect_ratio` cuts the centre to the new shape first. The filters are Pillow's.
     """
-    least = _DRAFT_MARGIN * max(size) if size and interpolation in _SMOOTH else None
-    image, reduction, full = _decode(path, _MODES[color_mode], least)
-    if size:
-        left, top, right, bottom = full
-        width, height = round((right - left) * reduction), round((bottom - top) * reduction)
-        x0, y0, x1, y1 = _centre(width, height, size) if keep_aspect_ratio else (0, 0, width, height)
-        box = (left + x0 / reduction, top + y0 / reduction, left + x1 / reduction, top + y1 / reduction)
-        image = image.resize(size[::-1], Image.Resampling[interpolation.upper()], box)
-    return np.asarray(image).reshape(image.height, image.width, -1)
-
-
-def unreadable(path: PathLike) -> UnreadableImageError | None:
-    """Why the file cannot be read, if it cannot."""
     try:
-        # Decoding at the smallest scale still reads every byte.
-        _decode(path, "RGB", least=1)
-    except UnreadableImageError as error:
-        return UnreadableImageError(error.path, error.reason)  # The traceback would hold the pixels.
-    return None
+        with open(path, "rb", buffering=0) as file:
+            data = file.readall()
+    except OSError as error:
+        raise UnreadableImageError(os.fspath(path), error.strerror or str(error)) from error
+    may_reduce = interpolation in _SMOOTH and color_mode != "rgba"
+    reduction, stored = _reduction(data, max(size)) if size and may_reduce else (1, None)
+    image, orientation = _decode(os.fspath(path), data, color_mode, reduction)
+    height, width = stored or image.shape[:2]
+    if orientation in _TRANSPOSED:
+        image, height, width = cv2.transpose(image), width, height
+    # A reduced JPEG ends in a partial column and row, which a flip brings to the front.
+    left = top = 0
+    if orientation in _MIRRORED:
+        image, left = cv2.flip(image, 1), -width % reduction
+    if orientation in _UPSIDE_DOWN:
+        image, top = cv2.flip(image, 0), -height % reduction
+    if size and interpolation == "nearest" and not keep_aspect_ratio:
+        # The same pixels as Pillow's, without the copies to it and back.
+        image = cv2.resize(image, size[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
+    elif size:
+        kept = _centre(width, height, size) if keep_aspect_ratio else (0, 0, width, height)
+        x0, y0, x1, y1 = np.add(kept, (left, top, left, top)) / reduction
+        resampling = Image.Resampling[interpolation.upper()]
+        image = np.array(Image.fromarray(image).resize(size[::-1], resampling, (x0, y0, x1, y1)))
+    return image.reshape(*image.shape[:2], -1)
 
 
-def _decode(path: PathLike, mode: str, least: int | None) -> tuple[Image.Image, int, tuple[float, ...]]:
-    """The upright image, how many times smaller than the file's it is, and the box that it fills."""
+def _decode(path: str, data: bytes, color_mode: ColorMode, reduction: int) -> tuple[np.ndarray, int]:
+    """The pixels as stored, and their EXIF orientation."""
+    if not data:
+        raise UnreadableImageError(path, "it is empty")
+    colour = cv2.IMREAD_COLOR_RGB | cv2.IMREAD_IGNORE_ORIENTATION | _REDUCED.get(reduction, 0)
+    flags = cv2.IMREAD_UNCHANGED if color_mode == "rgba" else colour
     try:
-        with _RAISED_LIMIT, open(path, "rb") as file:
-            image: Image.Image = Image.open(file, formats=_FORMATS)
-            stored_width = image.width
-            if image.width * image.height > MAX_PIXELS:
-                raise Image.DecompressionBombError
-            draft = image.draft(None, (least, least)) if least else None
-            image.load()
-            orientation = image.getexif().get(ExifTags.Base.Orientation)
-        # A reduced JPEG ends in a partial row and column, which a turn moves to other sides.
-        width, height = draft[1][2:] if draft else image.size
-        reduction = round(stored_width / width) if draft else 1
-        image = _in_mode(image, mode)
-    except Exception as error:  # Decoders raise many types on damaged input.
-        raise UnreadableImageError(os.fspath(path), _reason(error)) from error
-    if orientation in _UPRIGHT:
-        image = image.transpose(_UPRIGHT[orientation])
-    if orientation in (5, 6, 7, 8):
-        width, height = height, width
-    left = image.width - width if orientation in (2, 3, 6, 7) else 0
-    top = image.height - height if orientation in (3, 4, 7, 8) else 0
-    return image, reduction, (left, top, left + width, top + height)
+        # Unlike imread, which gives half a picture, this refuses a truncated JPEG.
+        image, kinds, blocks = cv2.imdecodeWithMetadata(np.frombuffer(data, np.uint8), flags)
+    except cv2.error as error:
+        too_large = "CV_IO_MAX_IMAGE" in error.err
+        reason = f"it is over the limit of {MAX_PIXELS:,} pixels" if too_large else error.err
+        raise UnreadableImageError(path, reason) from error
+    if image is None or image.dtype.kind != "u" or image.itemsize > 2:
+        raise UnreadableImageError(path, "it is truncated, damaged, or not an image of 8 or 16 bits")
+    if color_mode == "rgba":
+        levels = (image >> 8).astype(np.uint8) if image.itemsize == 2 else image
+        image = cv2.cvtColor(levels, _TO_RGBA[np.atleast_3d(levels).shape[2]])
+    elif color_mode == "grayscale":
+        image = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)
+    return image, _orientation(dict(zip(kinds, blocks, strict=True)).get(cv2.IMAGE_METADATA_EXIF))
 
 
-def _in_mode(image: Image.Image, mode: str) -> Image.Image:
-    # Pillow's own conversion clips deep grey images to white.
-    if image.mode.startswith("I;16") or (image.mode, image.format) == ("I", "PPM"):
-        image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
-    elif image.mode in ("I", "F"):
-        raise ValueError("its pixels are signed or 32-bit numbers, which have no set black and white")
-    if mode != "RGBA":
-        image.info.pop("transparency", None)
-    return image if image.mode == mode else image.convert(mode)
+def _orientation(block: Any) -> int:
+    if block is None:
+        return 1
+    exif = Image.Exif()
+    try:
+        exif.load(block.tobytes())
+        return exif.get(ExifTags.Base.Orientation, 1)
+    except (SyntaxError, ValueError, OSError, struct.error):
+        return 1  # Broken tags do not spoil the picture.
+
+
+def _reduction(data: bytes, target_side: int) -> tuple[int, tuple[int, int] | None]:
+    """How many times smaller a JPEG may be decoded, and its stored height and width."""
+    try:
+        width, height = JpegImagePlugin.JpegImageFile(io.BytesIO(data)).size
+    except (SyntaxError, ValueError, OSError):
+        return 1, None
+    most = min(width, height) / (_REDUCTION_MARGIN * target_side) if width * height <= MAX_PIXELS else 1
+    return next((factor for factor in _REDUCED if factor <= most), 1), (height, width)
 
 
 def _centre(width: int, height: int, size: tuple[int, int]) -> tuple[int, int, int, int]:
@@ -120,34 +132,3 @@ def _centre(width: int, height: int, size: tuple[int, int]) -> tuple[int, int, i
     kept_height = max(1, min(height, width * size[0] // size[1]))
     left, top = (width - kept_width) // 2, (height - kept_height) // 2
     return left, top, left + kept_width, top + kept_height
-
-
-def _reason(error: Exception) -> str:
-    if isinstance(error, Image.DecompressionBombError | Image.DecompressionBombWarning):
-        return f"it is over the limit of {MAX_PIXELS:,} pixels"
-    if isinstance(error, UnidentifiedImageError):
-        return "it is empty, or not an image in a known format"
-    return getattr(error, "strerror", None) or str(error) or type(error).__name__
-
-
-class _RaisedLimit:
-    """Raises Pillow's global pixel limit, which refuses some phones' photos, while files are read."""
-
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._readers = 0
-
-    def __enter__(self) -> None:
-        with self._lock:
-            if not self._readers:
-                self._usual, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, MAX_PIXELS
-            self._readers += 1
-
-    def __exit__(self, *error: object) -> None:
-        with self._lock:
-            self._readers -= 1
-            if not self._readers:
-                Image.MAX_IMAGE_PIXELS = self._usual
-
-
-_RAISED_LIMIT = _RaisedLimit()

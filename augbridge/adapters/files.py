@@ -10,7 +10,7 @@ from augbridge.core.errors import DataError
 PathLike: TypeAlias = str | os.PathLike[str]
 
 _JPEG_SUFFIXES = (".jpg", ".jpeg", ".jpe", ".jfif")
-SUFFIXES = (*_JPEG_SUFFIXES, ".png", ".bmp", ".gif", ".pgm", ".ppm", ".tif", ".tiff", ".webp", ".avif")
+SUFFIXES = (*_JPEG_SUFFIXES, ".png", ".bmp", ".gif", ".pgm", ".ppm", ".tif", ".tiff", ".webp")
 _LITTER = ("__MACOSX", "__pycache__", "@eaDir", "$RECYCLE.BIN")
 
 

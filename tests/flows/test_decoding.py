@@ -38,17 +38,22 @@ def test_lossless_files_give_their_picture(tmp_path, name, mode):
 
 
 @pytest.mark.parametrize(
-    ("name", "mode", "options"),
+    ("name", "options"),
     [
-        ("a.jpg", "CMYK", {}),
-        ("a.jfif", "RGB", {"progressive": True, "subsampling": 0}),
-        ("a.jpg", "RGB", {"format": "PNG"}),
-        ("a.jpg", "RGB", {"format": "WEBP", "lossless": True}),
-        ("a.jpg", "RGB", {"format": "TIFF", "compression": "jpeg"}),
+        ("a.jfif", {"progressive": True, "subsampling": 0}),
+        ("a.jpg", {"format": "PNG"}),
+        ("a.jpg", {"format": "WEBP", "lossless": True}),
+        ("a.jpg", {"format": "TIFF", "compression": "jpeg"}),
     ],
 )
-def test_content_decides_the_format(tmp_path, name, mode, options):
-    assert error(read_image(save(PICTURE, tmp_path / name, mode, quality=100, **options)), PICTURE) < 1
+def test_content_decides_the_format(tmp_path, name, options):
+    path = save(PICTURE, tmp_path / name, quality=100, **options)
+    assert error(read_image(path), PICTURE) < 1
+
+
+def test_cmyk_is_within_a_level_of_pillow_at_every_pixel(tmp_path):
+    path = save(PICTURE, tmp_path / "a.jpg", "CMYK")
+    assert abs(read_image(path) - np.asarray(Image.open(path).convert("RGB"), int)).max() <= 1
 
 
 @pytest.mark.parametrize("name", ["a.png", "a.tiff", "a.pgm"])
@@ -56,6 +61,7 @@ def test_sixteen_bit_grey_is_scaled(tmp_path, name):
     path = save(GREY.astype(np.uint16) * 257, tmp_path / name)
     assert error(read_image(path), np.dstack([GREY] * 3)) == 0
     assert error(read_image(path, color_mode="grayscale"), GREY[..., None]) == 0
+    assert error(read_image(path, color_mode="rgba"), Image.fromarray(GREY).convert("RGBA")) == 0
 
 
 def test_sixteen_bit_colour_is_scaled(tmp_path):
@@ -83,7 +89,15 @@ def test_an_animation_gives_its_first_frame(tmp_path):
 @pytest.mark.parametrize("name", ["a.jpg", "a.png", "a.tiff"])
 def test_orientation_is_applied_once(tmp_path, name, orientation):
     path = save(PICTURE, tmp_path / name, exif=exif(orientation))
-    assert error(read_image(path), cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_COLOR_RGB)) < 0.1
+    with path.open("rb") as file:
+        upright = ImageOps.exif_transpose(Image.open(file))
+    assert error(read_image(path), upright) == 0
+    assert error(read_image(path, color_mode="rgba"), upright.convert("RGBA")) == 0
+
+
+def test_broken_exif_is_ignored(tmp_path):
+    path = save(PICTURE, tmp_path / "a.jpg", exif=b"Exif\0\0nonsense")
+    assert read_image(path).shape == PICTURE.shape
 
 
 @pytest.mark.parametrize("keep_aspect_ratio", [False, True])
@@ -107,23 +121,20 @@ def test_a_truncated_file_is_named(tmp_path, name, kept):
 
 
 def test_float_pixels_are_refused(tmp_path):
-    with pytest.raises(ab.DataError, match="no set black and white"):
+    with pytest.raises(ab.DataError, match="8 or 16 bits"):
         read_image(save(GREY.astype(np.float32) / 255, tmp_path / "a.tiff"))
 
 
-@pytest.mark.filterwarnings("ignore::PIL.Image.DecompressionBombWarning")
-@pytest.mark.parametrize("side", [23_000, 100_000])
+@pytest.mark.parametrize("side", [33_000, 100_000])
 def test_the_header_alone_refuses_a_huge_image(tmp_path, side):
     data = save(GREY, tmp_path / "a.png").read_bytes()
     header = b"IHDR" + struct.pack(">II", side, side) + data[24:29]
     (tmp_path / "a.png").write_bytes(data[:12] + header + struct.pack(">I", zlib.crc32(header)) + data[33:])
-    with pytest.raises(ab.DataError, match=r"a\.png.*500,000,000 pixels"):
+    with pytest.raises(ab.DataError, match=r"a\.png.*1,073,741,824 pixels"):
         read_image(tmp_path / "a.png")
 
 
 @pytest.mark.filterwarnings("error")
-def test_a_200_megapixel_photo_is_read_and_pillow_keeps_its_limit(tmp_path):
-    limit = Image.MAX_IMAGE_PIXELS
+def test_a_200_megapixel_photo_is_read(tmp_path):
     path = save(Image.new("L", (16320, 12240), 90), tmp_path / "a.jpg")
     assert (read_image(path, size=(8, 8), interpolation="bilinear") == 90).all()
-    assert limit == Image.MAX_IMAGE_PIXELS < 16320 * 12240

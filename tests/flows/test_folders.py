@@ -77,7 +77,7 @@ def test_check_lists_unreadable_files(folder, damaged):
 
     result = CliRunner().invoke(app, ["check", str(damaged)])
     assert result.exit_code == 1
-    for text in (str(damaged / "10/[red]empty.png"), "0cut.jpg: image file is truncated", "2 of 25"):
+    for text in (str(damaged / "10/[red]empty.png"), "0cut.jpg: it is truncated", "2 of 25"):
         assert text in result.stdout
     assert CliRunner().invoke(app, ["check", str(folder)]).exit_code == 0
 
