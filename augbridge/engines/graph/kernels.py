@@ -74,27 +74,29 @@ def erase(xp: TensorNamespace, step: Erase, images: Array) -> Array:
 
 
 def unit_variance(xp: TensorNamespace, step: UnitVariance, images: Array) -> Array:
-    count, height, width, channels = xp.shape(images)
-
     def mean(x: Array) -> Array:
-        rows = xp.sum(xp.reshape(x, (count, height, width * channels)), 2) / xp.length(width * channels)
-        return xp.per_sample(xp.sum(rows, 1) / xp.length(height))
+        flat = _flatten(xp, x)
+        return xp.per_sample(xp.sum(flat, 1) / xp.length(xp.shape(flat)[1]))
 
-    # Measuring from one of the pixels keeps a flat image at exactly zero.
-    corner = images[:, :1, :1, :1]
-    centred = images - (corner + mean(images - corner))
-    return centred * (1.0 / (xp.sqrt(mean(centred * centred)) + step.epsilon))
+    centred = xp.barrier(images - mean(images))
+    # The first mean is rounded, and in a flat image the division would blow that error up.
+    error = mean(centred)
+    deviation = xp.sqrt(xp.maximum(mean(centred * centred) - error * error, 0.0))
+    return (centred - error) * (1.0 / (deviation + step.epsilon))
 
 
 def project(xp: TensorNamespace, step: Project, images: Array) -> Array:
-    shape = xp.shape(images)
-    size = len(step.matrix)
+    flat, size = _flatten(xp, images), len(step.matrix)
     xp.require(
-        shape[1] * shape[2] * shape[3] == size,
+        xp.shape(flat)[1] == size,
         f"The spec was fitted on images of {size} values, and these differ. Resize them, or fit it again.",
     )
-    flat = xp.reshape(images, (shape[0], shape[1] * shape[2] * shape[3]))
-    return xp.reshape(xp.matmul(flat, xp.floats(step.matrix.copy())), shape)
+    return xp.reshape(xp.matmul(flat, xp.floats(step.matrix.copy())), xp.shape(images))
+
+
+def _flatten(xp: TensorNamespace, images: Array) -> Array:
+    count, height, width, channels = xp.shape(images)
+    return xp.reshape(images, (count, height * width * channels))
 
 
 def _all_equal(values: Sequence[Value], constant: float) -> bool:

@@ -20,7 +20,7 @@ class Axis(NamedTuple):
 
 class Tap(NamedTuple):
     index: Array
-    weight: Array | None
+    weight: Array
     """None is a plain copy. What the weights of a pixel lack of 1 is constant fill."""
 
 
@@ -45,14 +45,20 @@ def sampling_taps(xp: TensorNamespace, sampling: Sampling, point: Array, axis: A
     fill = sampling.fill
     if sampling.interpolation == "nearest":
         return [_tap(xp, fill, xp.floor(point), None, axis)]
-    if fill in ("constant", "wrap"):
+    if has_seam(sampling):
         before = xp.floor(point - 0.5)
         share = point - 0.5 - before
         return [_tap(xp, fill, before, 1.0 - share, axis), _tap(xp, fill, before + 1.0, share, axis)]
-    # The other fills have no seam, so folding the point does for both its neighbours.
-    place = _source_place(xp, fill, point - 0.5, axis)
-    share, index = place - xp.floor(place), xp.ints(place)
-    return [Tap(index, 1.0 - share), Tap(index + xp.ints(share > 0.0), share)]
+    # Without a seam, folding the point does for both its neighbours.
+    place, last = _source_place(xp, fill, point - 0.5, axis), xp.length(axis.side) - 1.0
+    before = xp.minimum(xp.floor(place), xp.maximum(last - 1.0, 0.0))
+    share, index = place - before, xp.ints(before)
+    return [Tap(index, 1.0 - share), Tap(index + xp.ints(last > 0.0), share)]
+
+
+def has_seam(sampling: Sampling) -> bool:
+    """Whether a bilinear pair can be anything but two pixels side by side in the source."""
+    return sampling.fill in ("constant", "wrap")
 
 
 def _tap(xp: TensorNamespace, fill: FillMode, place: Array, weight: Array | None, axis: Axis) -> Tap:

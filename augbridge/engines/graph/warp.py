@@ -1,14 +1,13 @@
 """The warp, as gathers: the stock affine kernels do not compile under TensorFlow's XLA."""
 
 from collections.abc import Callable
-from typing import Any
 
 from augbridge.core.arrays import Array, Size, Value, is_constant
 from augbridge.core.frame import Sampling
 from augbridge.core.matrices import Matrix
 from augbridge.core.primitives import Box, Warp
 from augbridge.engines.graph.namespaces import TensorNamespace
-from augbridge.engines.graph.taps import Axis, Tap, centres, coordinate, filter_taps, sampling_taps
+from augbridge.engines.graph.taps import Axis, Tap, centres, coordinate, filter_taps, has_seam, sampling_taps
 
 # XLA fuses a filter written out tap by tap into one loop. Past this many, compiling costs too much.
 _MOST_UNROLLED_TAPS = 32
@@ -26,6 +25,9 @@ def warp(xp: TensorNamespace, step: Warp, images: Array) -> Array:
         return _gather_lines(xp, step, images)
     if step.matrix.is_axis_aligned and step.sampling.interpolation == "bilinear":
         return _gather_rows_first(xp, step, images)
+    roomy = all(side is not None and side > 1 for side in images.shape[1:3])
+    if roomy and step.sampling.interpolation == "bilinear" and not has_seam(step.sampling):
+        return _gather_squares(xp, step, images)
     return _gather_pixels(xp, step, images)
 
 
@@ -98,6 +100,25 @@ def _gather_rows_first(xp: TensorNamespace, step: Warp, images: Array) -> Array:
     return _mix(xp, step.sampling, across, lambda column: xp.take(pixels, starts + column))
 
 
+def _gather_squares(xp: TensorNamespace, step: Warp, images: Array) -> Array:
+    """Four pixels side by side are one index into four shifted views of the source."""
+    count, height, width, channels = xp.shape(images)
+    (top, bottom), (left, right) = _taps(xp, step, images)
+    pixels = xp.reshape(images, (count * height * width, channels))
+    # In a loop of its own, the index vectorises.
+    corner = xp.barrier((xp.arange(count)[:, None, None] * height + top.index) * width + left.index)
+    across, down = right.weight, bottom.weight
+
+    def read(offset: int) -> Array:
+        return xp.floats(xp.take(pixels[offset : offset - width - 1 or None], corner))
+
+    return _lerp(_lerp(read(0), read(1), across), _lerp(read(width), read(width + 1), across), down)
+
+
+def _lerp(before: Array, after: Array, share: Array) -> Array:
+    return before + (after - before) * share[..., None]
+
+
 def _gather_pixels(xp: TensorNamespace, step: Warp, images: Array) -> Array:
     # One flat index and whole pixels: XLA fuses that into a single loop. Packing pixels into words, or
     # gathering channels one by one, measures two to four times slower.
@@ -118,9 +139,9 @@ def _mix(xp: TensorNamespace, sampling: Sampling, taps: list[Tap], read: Callabl
     if taps[0].weight is None:
         return read(taps[0].index)
     values = [xp.floats(read(tap.index)) for tap in taps]
-    weights: list[Any] = [tap.weight[..., None] for tap in taps]
     if sampling.fill != "constant":
-        return values[0] + (values[1] - values[0]) * weights[1]
+        return _lerp(values[0], values[1], taps[1].weight)
+    weights = [tap.weight[..., None] for tap in taps]
     fill = (1.0 - sum(weights[1:], weights[0])) * sampling.fill_value if sampling.fill_value else 0.0
     return sum((value * weight for value, weight in zip(values, weights, strict=True)), fill)
 
