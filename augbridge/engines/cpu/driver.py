@@ -14,12 +14,12 @@ from augbridge.engines.cpu.compiling import for_python, helper
 from augbridge.engines.cpu.lanes import maximum, minimum
 from augbridge.engines.cpu.memory import part, take_ticket, view_as
 from augbridge.engines.cpu.tape import play
-from augbridge.engines.cpu.tile import MEASURED, POINTWISE, READER, STEP, WRITER, Tile, call
+from augbridge.engines.cpu.tile import COPIER, MEASURED, POINTWISE, READER, STEP, WRITER, Tile, call
 
 TILE_PIXELS = 1024
 ALIGNMENT = 64
 
-REGIONS = ("registers", "values", "chain", "moments", "spare", "planes", "images")
+REGIONS = ("registers", "values", "chain", "moments", "spare", "shared", "planes", "images")
 """The parts of a thread's working memory. There are two sets of moments and two images, used in turn."""
 
 SETTINGS = np.dtype(
@@ -36,6 +36,7 @@ class _Workspace(NamedTuple):
     tables: np.ndarray
     planes: np.ndarray
     spare: np.ndarray
+    shared: np.ndarray
     moments: np.ndarray
 
 
@@ -60,7 +61,7 @@ def _run_pass(
     turn: int,
 ) -> None:
     """Run the steps in `chain`, and get the image ready for the `last`. An empty `target` is not written."""
-    values, tables, planes, spare, moments = workspace
+    values, tables, planes, spare, shared, moments = workspace
     # A pass can use one step's moments while it takes those for the next.
     known = part(moments, turn * 2 * settings.channels, settings.channels, 2)
     wanted = part(moments, (1 - turn) * 2 * settings.channels, settings.channels, 2)
@@ -70,14 +71,28 @@ def _run_pass(
         rows = minimum(rows_at_once, last.source_height - top)
         if first.role != READER:
             reader = settings.read_input if on_input else settings.read_scratch
-            call(reader, first, Tile(top, rows, values, tables, source, planes, spare, known))
+            call(reader, first, Tile(top, rows, values, tables, source, target, planes, spare, known))
         for link in range(len(chain)):
             step = steps[chain[link]]
             own = part(values, step.first_value, step.value_count)
             table = part(tables, step.first_table, step.table_size)
             kernel = step.on_input if on_input else step.on_scratch
-            call(kernel, step, Tile(top, rows, own, table, source, planes, spare, known))
-        tile = Tile(top, rows, values, tables, target, planes, spare, wanted)
+            call(
+                kernel,
+                step,
+                Tile(
+                    top,
+                    rows,
+                    own,
+                    table,
+                    source,
+                    target,
+                    planes,
+                    spare if step.role == READER else shared,
+                    known,
+                ),
+            )
+        tile = Tile(top, rows, values, tables, source, target, planes, shared, wanted)
         if last.role == MEASURED:
             call(settings.measure, last, tile)
         if len(target):
@@ -111,7 +126,8 @@ def _drive(
         values,
         part(tables, 0, len(tables)),
         part(memory, at.planes, at.channels, at.pitch),
-        part(memory, at.spare, at.planes - at.spare),
+        part(memory, at.spare, at.shared - at.spare),
+        part(memory, at.shared, at.planes - at.shared),
         view_as(part(memory, at.moments, at.spare - at.moments), np.float64),
     )
     image_bytes, result_bytes = len(images) // samples, len(results) // samples
@@ -129,6 +145,22 @@ def _drive(
             values[i] = registers[outputs[i]]
 
         source = part(images, sample * image_bytes, image_bytes)
+        result = part(results, sample * result_bytes, result_bytes)
+        if steps[0].role == COPIER:
+            _, table, planes, spare, _, moments = workspace
+            whole = Tile(
+                np.intp(0),
+                steps[0].height,
+                values,
+                table,
+                source,
+                result,
+                planes,
+                spare,
+                part(moments, 0, 0, 2),
+            )
+            call(steps[0].on_input, steps[0], whole)
+            continue
         passes = turn = waiting = np.intp(0)
         for position in range(len(steps)):
             step = steps[position]
@@ -136,7 +168,7 @@ def _drive(
                 continue
             if step.role != POINTWISE and (waiting or step.role != READER):
                 if step.role == WRITER:
-                    target = part(results, sample * result_bytes, result_bytes)
+                    target = result
                 else:
                     start = at.images + (passes & 1) * (at.end - at.images) // 2
                     size = step.source_height * step.source_width * step.source_channels if waiting else 0
@@ -146,7 +178,7 @@ def _drive(
                 )
                 turn ^= step.role == MEASURED
                 if waiting:
-                    source, passes, waiting = target, passes + 1, 0
+                    source, passes, waiting = target, passes + 1, np.intp(0)
             chain[waiting] = position
             waiting += 1
 

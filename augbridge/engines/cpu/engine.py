@@ -10,8 +10,8 @@ from augbridge.core.arrays import NUMPY
 from augbridge.core.draws import Draws, Samples, derive_seed
 from augbridge.core.primitives import Primitive, Program
 from augbridge.engines.cpu.buffers import Recycler
-from augbridge.engines.cpu.schedule import FLOAT32, Schedule, steps_for
-from augbridge.engines.cpu.steps import Shape
+from augbridge.engines.cpu.schedule import Schedule
+from augbridge.engines.cpu.steps import Shape, steps_for
 from augbridge.engines.cpu.tracing import TRACER, TracedDraws
 from augbridge.engines.cpu.workers import usable_cores
 from augbridge.engines.plan import fuse
@@ -28,15 +28,14 @@ class CpuEngine:
         self._recycler = Recycler()
 
     def __call__(self, images: np.ndarray, samples: Samples, dtype: np.dtype) -> np.ndarray:
-        images, shape, result = _readable(images), Shape(*images.shape[1:]), _kernel_dtype(dtype)
-        if schedule := self._traced(shape, images.dtype, result):
+        shape = Shape(*images.shape[1:])
+        if schedule := self._traced(shape, images.dtype, dtype):
             inputs = np.empty((len(images), 3), np.int32)
             inputs[:, 0], inputs[:, 1], inputs[:, 2] = derive_seed(samples.seed), samples.epoch, samples.index
         else:
             primitives = fuse(NUMPY, self._program.lower(Draws(NUMPY, samples.keys()), *shape))
-            schedule, inputs = _schedule_drawn(primitives, images, result)
-        results = self._recycler.empty((len(images), *schedule.shape), result)
-        schedule.run(inputs, images, results, self._threads or usable_cores())
+            schedule, inputs = _schedule_drawn(primitives, images, dtype)
+        results = schedule.run(inputs, images, self._threads or usable_cores(), self._recycler.empty)
         return results.astype(dtype, copy=False)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -45,11 +44,8 @@ class CpuEngine:
 
 def apply(primitives: Sequence[Primitive], images: np.ndarray, dtype: np.dtype) -> np.ndarray:
     """Run primitives that were lowered with NumPy on an (N, H, W, C) batch, on this thread."""
-    images, result = _readable(images), _kernel_dtype(dtype)
-    schedule, inputs = _schedule_drawn(primitives, images, result)
-    results = np.empty((len(images), *schedule.shape), result)
-    schedule.run(inputs, images, results, threads=1)
-    return results.astype(dtype, copy=False)
+    schedule, inputs = _schedule_drawn(primitives, images, np.dtype(dtype))
+    return schedule.run(inputs, images).astype(dtype, copy=False)
 
 
 def _trace(program: Program, shape: Shape, source: np.dtype, result: np.dtype) -> Schedule | None:
@@ -58,7 +54,7 @@ def _trace(program: Program, shape: Shape, source: np.dtype, result: np.dtype) -
         return None
     draws = TracedDraws()
     try:
-        steps = steps_for(fuse(TRACER, program.lower(draws, *shape)), shape)
+        steps = steps_for(fuse(TRACER, program.lower(draws, *shape)), shape, source, result)
         return Schedule(steps, draws.inputs, shape, source, result)
     except (TypeError, AttributeError):
         # A user's op may treat its draws as NumPy arrays. If it is simply wrong, it fails there again.
@@ -69,19 +65,9 @@ def _schedule_drawn(
     primitives: Sequence[Primitive], images: np.ndarray, result: np.dtype
 ) -> tuple[Schedule, np.ndarray]:
     shape = Shape(*images.shape[1:])
-    steps = steps_for(primitives, shape)
+    steps = steps_for(primitives, shape, images.dtype, result)
     drawn = [value for step in steps for value in step.values if isinstance(value, np.ndarray)]
-    inputs = np.empty((len(images), len(drawn)), FLOAT32)
+    inputs = np.empty((len(images), len(drawn)), np.float32)
     for column, value in enumerate(drawn):
         inputs[:, column] = value
     return Schedule(steps, drawn, shape, images.dtype, result), inputs.view(np.int32)
-
-
-def _kernel_dtype(dtype: np.dtype) -> np.dtype:
-    dtype = np.dtype(dtype)
-    return dtype if dtype.char in "BH" and dtype.isnative else FLOAT32
-
-
-def _readable(images: np.ndarray) -> np.ndarray:
-    images = np.ascontiguousarray(images, _kernel_dtype(images.dtype))
-    return images if images.flags.aligned else images.copy()

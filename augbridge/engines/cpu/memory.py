@@ -162,6 +162,42 @@ def store_pixels(
 
 
 @instruction(types.void)
+def move_pixels(code: Code, *operands: Operand) -> None:
+    """`move_pixels(target, to, source, start, layout)` copies a vector's worth of pixels."""
+    _move(code, operands, range(LANES))
+
+
+@instruction(types.void)
+def move_pixels_backwards(code: Code, *operands: Operand) -> None:
+    _move(code, operands, range(LANES)[::-1])
+
+
+def _move(code: Code, operands: tuple[Operand, ...], order: range) -> None:
+    target, to, source, start, layout = operands
+    group = layout.type.dtype.count
+    run = _read(code, source, _position(code, [start]), group * LANES)
+    run = code.shuffle((lane * group + c for lane in order for c in range(group)), run)
+    _write(code, target, _position(code, [to]), run)
+
+
+@instruction(types.void)
+def prefetch(code: Code, array: Operand, index: Operand) -> None:
+    """A hint that reads nothing, so the index may lie anywhere."""
+    builder, byte_pointer = code.builder, ir.IntType(8).as_pointer()
+    pointer = builder.bitcast(builder.gep(_struct(code, array).data, _position(code, [index])), byte_pointer)
+    kind = ir.FunctionType(ir.VoidType(), [byte_pointer, I32, I32, I32])
+    hint = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+    for_reading, in_every_cache, of_data = I32(0), I32(3), I32(1)
+    builder.call(hint, [pointer, for_reading, in_every_cache, of_data])
+
+
+@instruction(types.uintp)
+def unsigned(code: Code, index: Operand) -> Any:
+    """Spares an index Numba's test for counting from the end."""
+    return code.cast(index, types.intp)
+
+
+@instruction(types.void)
 def scatter(code: Code, image: Operand, start: Operand, step: Operand, count: Operand, x: Operand) -> None:
     """Store the first `count` lanes, `step` elements apart."""
     builder, vector = code.builder, _narrow(code, x.value, image.type.dtype)
@@ -189,22 +225,33 @@ def gather(code: Code, image: Operand, offsets: Operand, x: Operand, shift: Oper
     return _widen(code, vector)
 
 
-@instruction(lambda *operands: types.UniTuple(FLOATS, 4 * operands[-1].dtype.count))
-def gather_squares(
-    code: Code, image: Operand, offsets: Operand, x: Operand, stride: Operand, layout: Operand
-) -> Any:
-    """The 2x2 pixels at each offset, in reading order, as lanes for each channel of each.
+def _pair_type(*operands: Any) -> Any:
+    return types.UniTuple(FLOATS, 2 * operands[-1].dtype.count)
 
-    A load is rounded up to a power of two. The upper one takes its surplus from after the pair and the
-    lower one from before it, so both stay within the two rows.
+
+@instruction(_pair_type)
+def gather_pairs(code: Code, *operands: Operand) -> Any:
+    """Like `gather`, given a layout too: lanes for each channel of a pixel, then of the one to its right.
+
+    Loads are rounded up to a power of two, so this touches up to two elements after the pair.
     """
-    builder, pair = code.builder, code.result.count // 2
+    return _gather_pairs(code, *operands[:-1], surplus_first=False)
+
+
+@instruction(_pair_type)
+def gather_pairs_back(code: Code, *operands: Operand) -> Any:
+    """The same, touching elements before the pair instead. It is safe in any row but the first."""
+    return _gather_pairs(code, *operands[:-1], surplus_first=True)
+
+
+def _gather_pairs(code: Code, *operands: Operand, surplus_first: bool) -> Any:
+    (image, offsets, x, shift), pair = operands, code.result.count
     loaded = max(1 << (pair - 1).bit_length(), _WORD_BYTES * 8 // image.type.dtype.bitwidth)
-    down = _shift(code, code.cast(stride, types.intp), pair - loaded)
-    starts = _offsets(code, offsets, x)
-    upper = _gather_runs(code, image, starts, loaded)[:pair]
-    lower = _gather_runs(code, image, [builder.add(start, down) for start in starts], loaded)[-pair:]
-    return code.context.make_tuple(builder, code.result, upper + lower)
+    skipped = loaded - pair if surplus_first else 0
+    by = _shift(code, code.cast(shift, types.intp), -skipped)
+    starts = [code.builder.add(start, by) for start in _offsets(code, offsets, x)]
+    columns = _gather_runs(code, image, starts, loaded)
+    return code.context.make_tuple(code.builder, code.result, columns[skipped : skipped + pair])
 
 
 def _gather_runs(code: Code, image: Operand, starts: list[Any], length: int) -> list[Any]:

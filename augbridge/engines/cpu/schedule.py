@@ -1,36 +1,25 @@
 """Lays primitives out as the arrays that the driver runs."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import accumulate
 from typing import Any
 
 import numpy as np
 
 from augbridge.core.errors import DataError
-from augbridge.core.primitives import Primitive
 from augbridge.engines.cpu import workers
 from augbridge.engines.cpu.driver import ALIGNMENT, REGIONS, SETTINGS, TILE_PIXELS, driver
-from augbridge.engines.cpu.kernels import colour, transfer, warp
+from augbridge.engines.cpu.kernels import colour, points, transfer
 from augbridge.engines.cpu.lanes import LANES
-from augbridge.engines.cpu.steps import Shape, Step, step_for
-from augbridge.engines.cpu.tile import MEASURED, POINTWISE, READER, STEP, WRITER, address
+from augbridge.engines.cpu.steps import Shape, Step
+from augbridge.engines.cpu.tile import COPIER, FLOAT32, MEASURED, POINTWISE, READER, STEP, WRITER, address
 from augbridge.engines.cpu.tracing import record
 
-FLOAT32 = np.dtype(np.float32)
 # Offsets are int32, and float32 coordinates must tell half pixels apart.
 _MAX_VALUES, _MAX_SIDE = 2**31 - 1, 2**22
 # Waking a thread takes about as long as a step takes over this many values.
 _VALUES_A_THREAD = 150_000
-
-
-def steps_for(primitives: Sequence[Primitive], shape: Shape) -> list[Step]:
-    """A step for each primitive, and one that writes the result."""
-    steps = []
-    for primitive in primitives:
-        steps.append(step_for(primitive, shape))
-        shape = steps[-1].shape
-    return [*steps, Step(WRITER, transfer.write, shape)]
 
 
 class Schedule:
@@ -41,6 +30,8 @@ class Schedule:
     ) -> None:
         shapes = [shape, *(step.shape for step in steps)]
         _check_sizes(shapes)
+        if steps[0].role != COPIER:
+            source, result = _kernel_dtype(source), _kernel_dtype(result)
         recording = record(inputs, [value for step in steps for value in step.values])
         neutral = [value for s in steps for value in (*s.neutral, *[0.0] * (len(s.values) - len(s.neutral)))]
         tables = [
@@ -52,7 +43,7 @@ class Schedule:
         bounds = list(accumulate((_round_up(sizes[name], ALIGNMENT // 4) for name in REGIONS), initial=0))
         settings = (*_linking_kernels(steps, shapes, source), channels, pitch, *bounds)
 
-        self.shape = shapes[-1]
+        self._shape, self._source, self._result = shapes[-1], source, result
         self._work = sum(math.prod(step.shape) for step in steps)
         self._memory_bytes = 4 * bounds[-1] + ALIGNMENT
         self._arrays = (
@@ -63,12 +54,23 @@ class Schedule:
             *recording,
         )
 
-    def run(self, inputs: np.ndarray, images: np.ndarray, results: np.ndarray, threads: int) -> None:
-        """All three are contiguous, with a row for each sample. `inputs` holds any 32 bits as int32."""
+    def run(
+        self, inputs: np.ndarray, images: np.ndarray, threads: int = 1, empty: Callable[..., Any] = np.empty
+    ) -> np.ndarray:
+        """`inputs` has a row for each sample, with any 32 bits as int32. The result may still need a cast."""
+        images = np.ascontiguousarray(images, self._source)
+        images = images if images.flags.aligned else images.copy()
+        results: np.ndarray = empty((len(images), *self._shape), self._result)
         drive, tickets = driver(), np.zeros(1, np.intp)
         arrays = (*self._arrays, inputs, _bytes(images), _bytes(results), tickets)
         threads = min(threads, len(images), len(images) * self._work // _VALUES_A_THREAD)
         workers.share(lambda: drive(*arrays, np.empty(self._memory_bytes, np.uint8)), threads)
+        return results
+
+
+def _kernel_dtype(dtype: np.dtype) -> np.dtype:
+    """Kernels compute in float32, so other floats are not worth compiling for."""
+    return dtype if dtype in (np.uint8, np.uint16) else FLOAT32
 
 
 def _bytes(array: np.ndarray) -> np.ndarray:
@@ -89,8 +91,11 @@ def _check_sizes(shapes: Sequence[Shape]) -> None:
 
 
 def _pitch(shapes: Sequence[Shape]) -> int:
-    """The length of a plane: the largest tile, and room for vectors to overhang it."""
-    return _round_up(max(TILE_PIXELS, *(shape.width for shape in shapes)), 2 * LANES) + 6 * LANES
+    """The length of a plane: the largest tile, row or column, and room for vectors to overhang it."""
+    return (
+        _round_up(max(TILE_PIXELS, *(max(shape.height, shape.width) for shape in shapes)), 2 * LANES)
+        + 6 * LANES
+    )
 
 
 def _region_sizes(
@@ -101,8 +106,9 @@ def _region_sizes(
     return {
         "chain": len(steps),
         "moments": 8 * channels,
-        # Enough for a tile with one more row on either side.
-        "spare": max(warp.SPARE_PLANES, 3 * channels) * pitch,
+        # Enough for a warp's axes, and for a tile with one more row on either side.
+        "spare": (points.SPARE_PLANES + 3 * channels) * pitch,
+        "shared": channels * LANES,
         "planes": channels * pitch,
         "images": 2 * _round_up(image, ALIGNMENT // 4),
     }
@@ -114,13 +120,17 @@ def _scratch_shapes(steps: Sequence[Step], shapes: Sequence[Shape]) -> list[Shap
     return [shape for step, shape in later if step.role in (MEASURED, READER)]
 
 
+def _may_read_plainly(steps: Sequence[Step]) -> bool:
+    return steps[0].role not in (READER, COPIER) or bool(steps[0].neutral)
+
+
 def _linking_kernels(steps: Sequence[Step], shapes: Sequence[Shape], source: np.dtype) -> tuple[int, ...]:
     counts = {shape.channels for shape in _scratch_shapes(steps, shapes)}
     # The kernels for one channel also take any other number.
     channels = min(counts) if len(counts) == 1 else 1
     measures = any(step.role == MEASURED for step in steps)
     return (
-        address(transfer.read, source, shapes[0].channels),
+        address(transfer.read, source, shapes[0].channels) if _may_read_plainly(steps) else 0,
         address(transfer.read, FLOAT32, channels) if measures and counts else 0,
         address(transfer.write, FLOAT32, channels) if counts else 0,
         address(colour.measure) if measures else 0,
@@ -134,7 +144,7 @@ def _step_records(
     for position, (step, shape) in enumerate(zip(steps, shapes, strict=False)):
         if step.role in (POINTWISE, MEASURED):
             on_input = on_scratch = address(step.kernel)
-        elif step.role == WRITER:
+        elif step.role in (WRITER, COPIER):
             on_input = on_scratch = address(step.kernel, result, shape.channels)
         else:
             on_input = address(step.kernel, source, shape.channels) if may_be_first else 0

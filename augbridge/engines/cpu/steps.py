@@ -9,7 +9,9 @@ import numpy as np
 
 from augbridge.core.arrays import Value
 from augbridge.core.errors import DataError, UnsupportedError
+from augbridge.core.frame import Sampling
 from augbridge.core.matrices import Matrix
+from augbridge.core.pixels import cast
 from augbridge.core.primitives import (
     ColourMatrix,
     Erase,
@@ -22,9 +24,9 @@ from augbridge.core.primitives import (
     UnitVariance,
     Warp,
 )
-from augbridge.engines.cpu.kernels import colour, filters, warp
+from augbridge.engines.cpu.kernels import aligned, colour, filters, points, transfer, warp
 from augbridge.engines.cpu.memory import MAX_GROUP
-from augbridge.engines.cpu.tile import MEASURED, POINTWISE, READER, Kernel
+from augbridge.engines.cpu.tile import COPIER, MEASURED, POINTWISE, READER, WRITER, Kernel
 
 _NO_CLIP = (-math.inf, math.inf)
 
@@ -46,6 +48,23 @@ class Step(NamedTuple):
     table: np.ndarray | None = None
 
 
+def steps_for(
+    primitives: Sequence[Primitive], shape: Shape, source: np.dtype, result: np.dtype
+) -> list[Step]:
+    """The steps that take images of `shape` from one dtype to the other."""
+    # Numba has no float16.
+    may_copy, steps = source == result != np.float16, []
+    if may_copy and not primitives:
+        primitives = [Warp(Matrix(), (shape.height, shape.width), Sampling("edge", interpolation="nearest"))]
+    for primitive in primitives:
+        steps.append(step_for(primitive, shape))
+        shape = steps[-1].shape
+    if may_copy and [step.kernel for step in steps] == [aligned.nearest]:
+        *values, fill_value = steps[0].values
+        return [Step(COPIER, aligned.copy, shape, (*values, cast(np.array([fill_value]), result)[0]))]
+    return [*steps, Step(WRITER, transfer.write, shape)]
+
+
 @singledispatch
 def step_for(primitive: Primitive, shape: Shape) -> Step:
     raise UnsupportedError(f"The cpu engine has no kernel for {type(primitive).__name__}.")
@@ -57,13 +76,14 @@ def _warp(primitive: Warp, shape: Shape) -> Step:
     result = Shape(int(primitive.size[0]), int(primitive.size[1]), shape.channels)
     if primitive.antialias and result != shape:
         return Step(READER, filters.resize_smoothly, result)
+    family = aligned if primitive.matrix.is_axis_aligned else warp
     if primitive.whole_pixels or sampling.interpolation == "nearest":
-        kernel = warp.nearest
+        kernel = family.nearest
     elif sampling.fill == "wrap" or shape.channels > MAX_GROUP or min(shape.height, shape.width) < 2:
         kernel = warp.bilinear_anywhere
     else:
-        kernel = warp.bilinear
-    fill = warp.FILLS.index(sampling.fill), sampling.fill_value
+        kernel = family.bilinear
+    fill = points.FILLS.index(sampling.fill), sampling.fill_value
     values = *primitive.matrix, *(primitive.window or whole), *fill
     return Step(READER, kernel, result, values, (*Matrix(), *whole) if result == shape else ())
 

@@ -27,6 +27,8 @@ READER = 2
 """Fills the planes from anywhere in the image that the steps before it made."""
 WRITER = 3
 """Writes the planes to the result."""
+COPIER = 4
+"""Is the only step, and goes from source to target in one call, without planes."""
 
 STEP = np.dtype(
     [
@@ -48,33 +50,37 @@ class Tile(NamedTuple):
     """The step's numbers for this sample."""
     table: np.ndarray
     """The step's bulk data, which all samples share."""
-    image: np.ndarray
-    """The bytes of the whole image to read or write."""
+    source: np.ndarray
+    """The bytes of the whole image that a reader reads."""
+    target: np.ndarray
+    """The bytes of the whole image that a writer writes."""
     planes: np.ndarray
     """(channel, pixel). Rows follow each other with no gap, and a vector may overhang the last."""
     spare: np.ndarray
-    """Room for the kernel's own use."""
+    """Room for the kernel's own use. A reader finds it as it left it in the tile before."""
     moments: np.ndarray
     """For each channel, the sum of its values and of their squares."""
 
 
-_FLAT = types.float32[::1]
+_FLAT, _BYTES = types.float32[::1], types.uint8[::1]
 _TILE = types.NamedTuple(
     [
         types.intp,
         types.intp,
         _FLAT,
         _FLAT,
-        types.uint8[::1],
+        _BYTES,
+        _BYTES,
         types.float32[:, ::1],
         _FLAT,
         types.float64[:, ::1],
     ],
     Tile,
 )
+FLOAT32 = np.dtype(np.float32)
 
 
-def address(kernel: Kernel, dtype: np.dtype = np.dtype(np.float32), channels: int = 1) -> int:  # noqa: B008
+def address(kernel: Kernel, dtype: np.dtype = FLOAT32, channels: int = 1) -> int:
     """Where the kernel for such images is, compiling it if need be."""
     return int(_compiled(kernel, dtype, channels).address)
 

@@ -27,7 +27,7 @@ def sharpen(step: Any, tile: Tile, layout: Any) -> None:
     factor, low, high = tile.values[0], tile.values[1], tile.values[2]
     first, end = maximum(tile.top - 1, 0), minimum(tile.top + tile.rows + 1, height)
     source = part(tile.spare, 0, step.channels, planes.shape[1] + 2 * width)
-    split(pixels_of(tile.image, layout), first * width, (end - first) * width, step.channels, source, layout)
+    split(pixels_of(tile.source, layout), first * width, (end - first) * width, step.channels, source, layout)
     for c in range(step.channels):
         for row in range(tile.rows):
             y, to = tile.top + row, row * width
@@ -49,7 +49,7 @@ def sharpen(step: Any, tile: Tile, layout: Any) -> None:
 
 def resize_smoothly(step: Any, tile: Tile, layout: Any) -> None:
     """A triangle filter as wide as an output pixel: down the columns first, then along the row."""
-    image, planes, channels = pixels_of(tile.image, layout), tile.planes, step.channels
+    image, planes, channels = pixels_of(tile.source, layout), tile.planes, step.channels
     length, last_column = step.source_width * channels, step.source_width - 1
     offsets, line = view_as(part(tile.spare, 0, LANES), np.int32), part(tile.spare, LANES, length)
     down, across = step.source_height / step.height, step.source_width / step.width
@@ -85,7 +85,7 @@ def resize_smoothly(step: Any, tile: Tile, layout: Any) -> None:
 
 def project(step: Any, tile: Tile, layout: Any) -> None:
     """The flat image times the table. Unlike BLAS, it sums in one order whatever the batch."""
-    image, matrix, result = pixels_of(tile.image, layout), tile.table, tile.spare
+    image, matrix, result = pixels_of(tile.source, layout), tile.table, tile.spare
     size, count = len(image), tile.rows * step.width
     first, length = tile.top * step.width * step.channels, count * step.channels
     in_vectors = length & -LANES

@@ -14,6 +14,7 @@ from augbridge.engines.cpu.memory import (
     scatter,
     store,
     store_pixels,
+    unsigned,
 )
 from augbridge.engines.cpu.tile import Tile
 
@@ -29,16 +30,16 @@ def split(image: np.ndarray, first: int, count: int, channels: int, planes: np.n
             store(planes, c, x, pixels[c])
     for x in range(in_vectors, count):
         for c in range(channels):
-            planes[c, x] = image[(first + x) * channels + c]
+            planes[c, unsigned(x)] = image[unsigned((first + x) * channels + c)]
 
 
 def read(step: Any, tile: Tile, layout: Any) -> None:
-    image, width = pixels_of(tile.image, layout), step.source_width
+    image, width = pixels_of(tile.source, layout), step.source_width
     split(image, tile.top * width, tile.rows * width, step.source_channels, tile.planes, layout)
 
 
 def write(step: Any, tile: Tile, layout: Any) -> None:
-    image, planes, channels = pixels_of(tile.image, layout), tile.planes, step.source_channels
+    image, planes, channels = pixels_of(tile.target, layout), tile.planes, step.source_channels
     first, count, group = tile.top * step.source_width, tile.rows * step.source_width, group_size(layout)
     in_vectors = count & -LANES if channels == group else 0
     for x in range(0, in_vectors, LANES):

@@ -1,130 +1,79 @@
-"""Readers for a warp. Each finds the source point of every pixel, folds it into the window, and samples.
+"""Readers for a warp by any matrix."""
 
-Their values are the matrix, the window, the fill's number and the fill's value.
-"""
-
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from augbridge.engines.cpu.compiling import helper
-from augbridge.engines.cpu.lanes import (
-    LANES,
-    backwards,
-    confine,
-    every,
-    floor,
-    magnitude,
-    maximum,
-    minimum,
-    ramp,
-    truncate,
-    where,
+from augbridge.engines.cpu.kernels.points import (
+    CONSTANT,
+    FILL,
+    FILL_VALUE,
+    WRAP,
+    Axis,
+    X,
+    Y,
+    fill_in,
+    locate_pixels,
+    pair_at,
+    pixel_at,
 )
+from augbridge.engines.cpu.lanes import LANES, confine, floor, minimum, truncate, where
 from augbridge.engines.cpu.memory import (
     gather,
-    gather_squares,
+    gather_pairs,
+    gather_pairs_back,
     group_size,
     load,
-    load_pixels,
-    part,
     pixels_of,
+    prefetch,
     store,
-    view_as,
 )
 from augbridge.engines.cpu.tile import Tile
 
-FILLS = ("constant", "edge", "reflect", "mirror", "wrap")
-_CONSTANT, _EDGE, _REFLECT, _MIRROR, _WRAP = range(len(FILLS))
-_WINDOW, _FILL, _FILL_VALUE = 6, 10, 11
-SPARE_PLANES = 4
 
-
-class Axis(NamedTuple):
-    """Where the tile's pixels lie along one axis of the window, whose pixel centres are whole numbers."""
-
-    points: np.ndarray
-    start: int
-    length: int
+@helper
+def _cover(step: Any, tile: Tile, u: Axis, v: Axis) -> None:
+    if tile.values[FILL] == CONSTANT:
+        planes, value = tile.planes, tile.values[FILL_VALUE]
+        for x in range(0, tile.rows * step.width, LANES):
+            coverage = load(u.coverage, x) * load(v.coverage, x)
+            for c in range(step.channels):
+                store(planes, c, x, fill_in(load(planes, c, x), coverage, value))
 
 
 @helper
-def _window(values: np.ndarray, axis: int, full: int) -> tuple[int, int]:
-    start = int(confine(values[_WINDOW + axis], 0, full - 1))
-    return start, int(confine(values[_WINDOW + 2 + axis], 1, full - start))
-
-
-@helper
-def _locate(step: Any, tile: Tile, nearest: bool) -> tuple[Axis, Axis, np.ndarray, np.ndarray]:
-    """Both axes after the fill, the share of each pixel that a constant fill leaves, and room for offsets."""
-    values, width, pitch, fill = tile.values, step.width, tile.planes.shape[1], int(tile.values[_FILL])
-    coverage, count = part(tile.spare, 2 * pitch, pitch), tile.rows * width
-    left, window_width = _window(values, 0, step.source_width)
-    top, window_height = _window(values, 1, step.source_height)
-    for axis in range(2):
-        points, length = part(tile.spare, axis * pitch, pitch), window_height if axis else window_width
-        across, down, shift = values[3 * axis], values[3 * axis + 1], values[3 * axis + 2]
-        for row in range(tile.rows):
-            origin = down * (tile.top + row + 0.5) + shift - (0.0 if nearest else 0.5)
-            columns = ramp() + 0.5
-            for x in range(row * width, (row + 1) * width, LANES):
-                point = columns * across + origin
-                store(points, x, floor(point) if nearest else point)
-                columns += LANES
-        if fill == _CONSTANT:
-            for x in range(0, count, LANES):
-                share = confine(minimum(load(points, x) + 1, length - load(points, x)), 0, 1)
-                store(coverage, x, share * load(coverage, x) if axis else share)
-        elif fill == _WRAP:
-            for x in range(0, count, LANES):
-                store(points, x, load(points, x) - floor(load(points, x) / length) * length)
-        elif fill != _EDGE:
-            # Both repeat about an axis: the window's edge for reflect, its first pixel for mirror.
-            margin, period = (0.5, 2 * length) if fill == _REFLECT else (0.0, maximum(2 * length - 2, 1))
-            for x in range(0, count, LANES):
-                point = load(points, x) + margin
-                store(points, x, magnitude(point - floor(point * (1 / period) + 0.5) * period) - margin)
-    return (
-        Axis(part(tile.spare, 0, pitch), left, window_width),
-        Axis(part(tile.spare, pitch, pitch), top, window_height),
-        coverage,
-        view_as(part(tile.spare, 3 * pitch, pitch), np.int32),
-    )
-
-
-@helper
-def _cover(step: Any, tile: Tile, coverage: np.ndarray) -> None:
-    if tile.values[_FILL] == _CONSTANT:
-        planes, value, count = tile.planes, tile.values[_FILL_VALUE], tile.rows * step.width
-        for c in range(step.channels):
-            for x in range(0, count, LANES):
-                share, sample = load(coverage, x), load(planes, c, x)
-                store(planes, c, x, where(share == 1, sample, (sample - value) * share + value))
+def _locate(step: Any, tile: Tile, nearest: bool) -> tuple[Axis, Axis]:
+    return locate_pixels(step, tile, np.intp(X), nearest), locate_pixels(step, tile, np.intp(Y), nearest)
 
 
 def bilinear(step: Any, tile: Tile, layout: Any) -> None:
     """For images of at least 2x2 pixels whose channels move at once, and any fill but `wrap`."""
-    image, planes, count = pixels_of(tile.image, layout), tile.planes, tile.rows * step.width
-    u, v, coverage, offsets = _locate(step, tile, False)
-    channels, source_width = group_size(layout), step.source_width
-    # The last pixel is read as the far end of the pair before it.
-    last_left, last_top = maximum(u.length - 2, -u.start), maximum(v.length - 2, -v.start)
-    corner = v.start * source_width + u.start
+    image, planes, count = pixels_of(tile.source, layout), tile.planes, tile.rows * step.width
+    u, v = _locate(step, tile, False)
+    offsets, channels = u.offsets, group_size(layout)
+    stride = step.source_width * channels
     for x in range(0, count, LANES):
-        column = confine(load(u.points, x), 0, u.length - 1)
-        row = confine(load(v.points, x), 0, v.length - 1)
-        left, top = minimum(floor(column), last_left), minimum(floor(row), last_top)
-        store(u.points, x, column - left)
-        store(v.points, x, row - top)
-        store(offsets, x, (truncate(top) * source_width + truncate(left) + corner) * channels)
+        (left, across), (top, down) = pair_at(u, x), pair_at(v, x)
+        store(u.points, x, across)
+        store(v.points, x, down)
+        store(offsets, x, truncate(top) * stride + truncate(left) * channels)
+    # A slanted path through the image is one that the CPU cannot foresee.
+    ahead = 2 * tile.rows
+    ahead = (
+        int(confine(tile.values[4] * ahead, -99, 99)) * stride
+        + int(confine(tile.values[1] * ahead, -99, 99)) * channels
+    )
     for x in range(0, count, LANES):
-        square = gather_squares(image, offsets, x, source_width * channels, layout)
+        prefetch(image, offsets[x] + ahead)
+        above = gather_pairs(image, offsets, x, 0, layout)
+        below = gather_pairs_back(image, offsets, x, stride, layout)
         across, down = load(u.points, x), load(v.points, x)
         for c in range(channels):
-            upper = square[c] + (square[channels + c] - square[c]) * across
-            lower = square[2 * channels + c] + (square[3 * channels + c] - square[2 * channels + c]) * across
+            upper = above[c] + (above[channels + c] - above[c]) * across
+            lower = below[c] + (below[channels + c] - below[c]) * across
             store(planes, c, x, upper + (lower - upper) * down)
-    _cover(step, tile, coverage)
+    _cover(step, tile, u, v)
 
 
 @helper
@@ -138,8 +87,9 @@ def _neighbours(axis: Axis, x: int, wraps: bool, stride: int) -> tuple[Any, Any,
 
 def bilinear_anywhere(step: Any, tile: Tile, layout: Any) -> None:
     """Reads each of the four neighbours on its own, so it takes any image and fill."""
-    image, channels, wraps = pixels_of(tile.image, layout), step.channels, tile.values[_FILL] == _WRAP
-    u, v, coverage, offsets = _locate(step, tile, False)
+    image, channels, wraps = pixels_of(tile.source, layout), step.channels, tile.values[FILL] == WRAP
+    u, v = _locate(step, tile, False)
+    offsets = u.offsets
     for x in range(0, tile.rows * step.width, LANES):
         left, right, across = _neighbours(u, x, wraps, channels)
         top, bottom, down = _neighbours(v, x, wraps, step.source_width * channels)
@@ -152,54 +102,16 @@ def bilinear_anywhere(step: Any, tile: Tile, layout: Any) -> None:
             upper += (gather(image, offsets, LANES, c) - upper) * across
             lower += (gather(image, offsets, 3 * LANES, c) - lower) * across
             store(tile.planes, c, x, upper + (lower - upper) * down)
-    _cover(step, tile, coverage)
-
-
-@helper
-def _copy_rows(step: Any, tile: Tile, layout: Any) -> bool:
-    """Do the tile if it is made of whole runs of source rows, as after a crop or a flip."""
-    image, planes, values, width = pixels_of(tile.image, layout), tile.planes, tile.values, step.width
-    group, across, down = group_size(layout), values[0], values[4]
-    if step.channels != group or width < LANES or abs(across) != 1 or values[1] != 0 or values[3] != 0:
-        return False
-    left, window_width = _window(values, 0, step.source_width)
-    top, window_height = _window(values, 1, step.source_height)
-    leftmost = values[2] + (0.5 if across > 0 else 0.5 - width)
-    if not 0 <= leftmost < window_width - width + 1:
-        return False
-    for row in range(tile.rows):
-        y = down * (tile.top + row + 0.5) + values[5]
-        if not 0 <= y < window_height:
-            return False
-        start = (top + int(y)) * step.source_width + left + int(leftmost)
-        for block in range(0, width, LANES):
-            x = minimum(block, width - LANES)
-            pixels = load_pixels(image, (start + x) * group, layout)
-            for c in range(group):
-                if across > 0:
-                    store(planes, c, row * width + x, pixels[c])
-                else:
-                    store(planes, c, (row + 1) * width - LANES - x, backwards(pixels[c]))
-    return True
+    _cover(step, tile, u, v)
 
 
 def nearest(step: Any, tile: Tile, layout: Any) -> None:
-    if _copy_rows(step, tile, layout):
-        return
-    image, planes, count = pixels_of(tile.image, layout), tile.planes, tile.rows * step.width
-    u, v, coverage, offsets = _locate(step, tile, True)
-    channels, source_width = step.channels, step.source_width
-    group, corner = group_size(layout), v.start * source_width + u.start
+    image, planes, count = pixels_of(tile.source, layout), tile.planes, tile.rows * step.width
+    u, v = _locate(step, tile, True)
+    offsets, channels, source_width = u.offsets, step.channels, step.source_width
     for x in range(0, count, LANES):
-        column = truncate(confine(load(u.points, x), 0, u.length - 1))
-        row = truncate(confine(load(v.points, x), 0, v.length - 1))
-        store(offsets, x, (row * source_width + column + corner) * channels)
+        store(offsets, x, (pixel_at(v, x) * source_width + pixel_at(u, x)) * channels)
     for x in range(0, count, LANES):
-        if channels == group and every(load(offsets, x) == truncate(ramp()) * group + offsets[x]):
-            pixels = load_pixels(image, offsets[x], layout)
-            for c in range(group):
-                store(planes, c, x, pixels[c])
-        else:
-            for c in range(channels):
-                store(planes, c, x, gather(image, offsets, x, c))
-    _cover(step, tile, coverage)
+        for c in range(channels):
+            store(planes, c, x, gather(image, offsets, x, c))
+    _cover(step, tile, u, v)

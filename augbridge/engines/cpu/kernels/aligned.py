@@ -1,0 +1,168 @@
+"""Kernels for a warp whose matrix is axis-aligned, so that all rows read the same columns."""
+
+from typing import Any
+
+import numpy as np
+
+from augbridge.engines.cpu.compiling import helper
+from augbridge.engines.cpu.kernels.points import (
+    CONSTANT,
+    FILL,
+    FILL_VALUE,
+    SPARE_PLANES,
+    Axis,
+    X,
+    Y,
+    axis_of,
+    fill_in,
+    locate_lines,
+    pair_at,
+    pixel_at,
+)
+from augbridge.engines.cpu.lanes import LANES, backwards, every, maximum, minimum, ramp, truncate, where
+from augbridge.engines.cpu.memory import (
+    gather,
+    gather_pairs,
+    gather_pairs_back,
+    group_size,
+    load,
+    load_pixels,
+    move_pixels,
+    move_pixels_backwards,
+    part,
+    pixels_of,
+    store,
+    unsigned,
+    view_as,
+)
+from augbridge.engines.cpu.tile import Tile
+
+LINES = 2
+"""How many resampled source rows `bilinear` keeps."""
+
+
+@helper
+def _cover(step: Any, tile: Tile, u: Axis, v: Axis) -> None:
+    if tile.values[FILL] == CONSTANT:
+        planes, value = tile.planes, tile.values[FILL_VALUE]
+        for row in range(tile.rows):
+            for c in range(step.channels):
+                # A vector that overhangs the row must leave the next one as it is.
+                for x in range(0, step.width, LANES):
+                    coverage = load(u.coverage, x) * v.coverage[tile.top + row]
+                    at = row * step.width + x
+                    coverage = where(ramp() < step.width - x, coverage, 1)
+                    store(planes, c, at, fill_in(load(planes, c, at), coverage, value))
+
+
+def bilinear(step: Any, tile: Tile, layout: Any) -> None:
+    """Resamples each source row once, then blends rows. It takes the images that `warp.bilinear` takes."""
+    image, planes, width = pixels_of(tile.source, layout), tile.planes, step.width
+    channels, pitch = group_size(layout), planes.shape[1]
+    u, v = axis_of(step, tile, np.intp(X)), axis_of(step, tile, np.intp(Y))
+    if tile.top == 0:
+        for number in range(2):
+            axis = locate_lines(step, tile, number, False)
+            for x in range(0, step.height if number == Y else width, LANES):
+                first, weight = pair_at(axis, x)
+                store(axis.points, x, weight)
+                store(axis.offsets, x, truncate(first) * (1 if number == Y else channels))
+    lines = part(tile.spare, SPARE_PLANES * pitch, LINES * channels, pitch)
+    stride = step.source_width * channels
+    for y in range(tile.top, tile.top + tile.rows):
+        top = v.offsets[y]
+        for line in range(top, top + LINES):
+            if y > 0 and 0 <= line - v.offsets[y - 1] < LINES:
+                continue
+            for x in range(0, width, LANES):
+                if line:
+                    pair = gather_pairs_back(image, u.offsets, x, line * stride, layout)
+                else:
+                    pair = gather_pairs(image, u.offsets, x, 0, layout)
+                across = load(u.points, x)
+                for c in range(channels):
+                    store(
+                        lines, (line & 1) * channels + c, x, pair[c] + (pair[channels + c] - pair[c]) * across
+                    )
+        down, at = v.points[y], (y - tile.top) * width
+        above, below = (top & 1) * channels, (~top & 1) * channels
+        for x in range(0, width, LANES):
+            for c in range(channels):
+                upper = load(lines, above + c, x)
+                store(planes, c, at + x, upper + (load(lines, below + c, x) - upper) * down)
+    _cover(step, tile, u, v)
+
+
+@helper
+def _locate_nearest(step: Any, tile: Tile, layout: Any) -> tuple[Axis, Axis, np.ndarray]:
+    """Gives each column and row its offset, and finds the runs.
+
+    A run is whole vectors of columns that lie side by side in the source too. The entry at its first column
+    is its length, negative if it goes from right to left, and 0 for a vector that is part of none.
+    """
+    u, v, group = axis_of(step, tile, np.intp(X)), axis_of(step, tile, np.intp(Y)), group_size(layout)
+    runs = view_as(u.points, np.int32)
+    if tile.top == 0:
+        for number in range(2):
+            axis = locate_lines(step, tile, number, True)
+            stride = step.channels * (step.source_width if number == Y else 1)
+            for x in range(0, step.height if number == Y else step.width, LANES):
+                store(axis.offsets, x, pixel_at(axis, x) * stride)
+        in_vectors = step.width & -LANES
+        runs[in_vectors] = 0
+        for x in range(in_vectors - LANES, -1, -LANES):
+            runs[x], direction = 0, 1 if u.offsets[x + 1] > u.offsets[x] else -1
+            is_covered = tile.values[FILL] != CONSTANT or every(load(u.coverage, x) == 1)
+            is_run = every(load(u.offsets, x) == truncate(ramp()) * (direction * group) + u.offsets[x])
+            if is_covered and is_run and step.channels == group:
+                rest = runs[x + LANES]
+                goes_on = (
+                    rest * direction > 0 and u.offsets[x + LANES] - u.offsets[x] == direction * group * LANES
+                )
+                runs[x] = direction * LANES + (rest if goes_on else 0)
+    return u, v, runs
+
+
+def nearest(step: Any, tile: Tile, layout: Any) -> None:
+    image, planes, width, channels = pixels_of(tile.source, layout), tile.planes, step.width, step.channels
+    (u, v, runs), group = _locate_nearest(step, tile, layout), group_size(layout)
+    for row in range(tile.rows):
+        start, x = v.offsets[tile.top + row], 0
+        while x < width:
+            run, origin, at = runs[x], start + u.offsets[x], row * width + x
+            for i in range(0, run, LANES):
+                pixels = load_pixels(image, origin + i * group, layout)
+                for c in range(group):
+                    store(planes, c, at + i, pixels[c])
+            for i in range(0, -run, LANES):
+                pixels = load_pixels(image, origin - (i + LANES - 1) * group, layout)
+                for c in range(group):
+                    store(planes, c, at + i, backwards(pixels[c]))
+            if run == 0:
+                for c in range(channels):
+                    store(planes, c, at, gather(image, u.offsets, x, start + c))
+            x += maximum(abs(run), LANES)
+    _cover(step, tile, u, v)
+
+
+def copy(step: Any, tile: Tile, layout: Any) -> None:
+    """`nearest`, straight from the source to a target of the same dtype, so that no value changes."""
+    image, target, width = pixels_of(tile.source, layout), pixels_of(tile.target, layout), step.width
+    (u, v, runs), group, channels = _locate_nearest(step, tile, layout), group_size(layout), step.channels
+    fills, value = tile.values[FILL] == CONSTANT, tile.values[FILL_VALUE]
+    for y in range(step.height):
+        start, x, is_outside = v.offsets[y], 0, fills and v.coverage[y] == 0
+        while x < width:
+            run, origin, at = 0 if is_outside else runs[x], start + u.offsets[x], (y * width + x) * channels
+            for i in range(0, run, LANES):
+                move_pixels(target, at + i * group, image, origin + i * group, layout)
+            for i in range(0, -run, LANES):
+                move_pixels_backwards(target, at + i * group, image, origin - (i + LANES - 1) * group, layout)
+            for i in range(0 if run else minimum(width - x, LANES)):
+                origin = start + u.offsets[unsigned(x + i)]
+                is_fill = is_outside or (fills and u.coverage[unsigned(x + i)] == 0)
+                for c in range(channels):
+                    target[unsigned(at + i * channels + c)] = (
+                        value if is_fill else image[unsigned(origin + c)]
+                    )
+            x += maximum(abs(run), LANES)

@@ -1,0 +1,130 @@
+"""Where a warp reads: each pixel's source point, folded into the window by the fill.
+
+A warp's values are its matrix, its window, the fill's number and the fill's value.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from augbridge.engines.cpu.compiling import helper
+from augbridge.engines.cpu.lanes import (
+    LANES,
+    confine,
+    floor,
+    magnitude,
+    maximum,
+    minimum,
+    ramp,
+    truncate,
+    where,
+)
+from augbridge.engines.cpu.memory import load, part, store, view_as
+from augbridge.engines.cpu.tile import Tile
+
+FILLS = ("constant", "edge", "reflect", "mirror", "wrap")
+CONSTANT, EDGE, REFLECT, MIRROR, WRAP = range(len(FILLS))
+WINDOW, FILL, FILL_VALUE = 6, 10, 11
+X, Y = 0, 1
+SPARE_PLANES = 6
+"""The two axes take this much of a tile's spare room."""
+
+
+class Axis(NamedTuple):
+    """One axis of the window, on which the centres of pixels are whole numbers."""
+
+    start: int
+    length: int
+    points: np.ndarray
+    coverage: np.ndarray
+    """The share of each point that a constant fill leaves to the image."""
+    offsets: np.ndarray
+    """Room for the sampler."""
+
+
+@helper
+def axis_of(step: Any, tile: Tile, number: int) -> Axis:
+    full, pitch = step.source_height if number == Y else step.source_width, tile.planes.shape[1]
+    start = int(confine(tile.values[WINDOW + number], 0, full - 1))
+    length = int(confine(tile.values[WINDOW + 2 + number], 1, full - start))
+    first = 3 * number * pitch
+    points, coverage = part(tile.spare, first, pitch), part(tile.spare, first + pitch, pitch)
+    return Axis(
+        start, length, points, coverage, view_as(part(tile.spare, first + 2 * pitch, pitch), np.int32)
+    )
+
+
+@helper
+def _line(points: np.ndarray, first: int, count: int, slope: float, origin: float, nearest: bool) -> None:
+    centres, origin = ramp() + 0.5, origin if nearest else origin - 0.5
+    for x in range(first, first + count, LANES):
+        point = centres * slope + origin
+        store(points, x, floor(point) if nearest else point)
+        centres += LANES
+
+
+@helper
+def _fold(axis: Axis, count: int, fill: float) -> None:
+    """What this leaves beyond the outermost centres is the sampler's to confine."""
+    points, length = axis.points, axis.length
+    if fill == CONSTANT:
+        for x in range(0, count, LANES):
+            store(axis.coverage, x, confine(minimum(load(points, x) + 1, length - load(points, x)), 0, 1))
+    elif fill == WRAP:
+        for x in range(0, count, LANES):
+            store(points, x, load(points, x) - floor(load(points, x) / length) * length)
+    elif fill != EDGE:
+        # Both repeat about an axis: the window's edge for reflect, its first pixel for mirror.
+        margin, period = (0.5, 2 * length) if fill == REFLECT else (0.0, maximum(2 * length - 2, 1))
+        for x in range(0, count, LANES):
+            point = load(points, x) + margin
+            store(points, x, magnitude(point - floor(point * (1 / period) + 0.5) * period) - margin)
+
+
+@helper
+def locate_pixels(step: Any, tile: Tile, number: int, nearest: bool) -> Axis:
+    """A point for each pixel of the tile."""
+    axis, values, width = axis_of(step, tile, number), tile.values, step.width
+    across, down, shift = values[3 * number], values[3 * number + 1], values[3 * number + 2]
+    for row in range(tile.rows):
+        _line(axis.points, row * width, width, across, down * (tile.top + row + 0.5) + shift, nearest)
+    _fold(axis, tile.rows * width, values[FILL])
+    return axis
+
+
+@helper
+def locate_lines(step: Any, tile: Tile, number: int, nearest: bool) -> Axis:
+    """For an axis-aligned matrix: a point for each column, or each row, of the whole result."""
+    axis, count = axis_of(step, tile, number), step.height if number == Y else step.width
+    _line(
+        axis.points,
+        np.intp(0),
+        count,
+        tile.values[4 * number],
+        np.float64(tile.values[3 * number + 2]),
+        nearest,
+    )
+    _fold(axis, count, tile.values[FILL])
+    return axis
+
+
+@helper
+def pixel_at(axis: Axis, x: int) -> Any:
+    """The pixels of the image that nearest points name."""
+    return truncate(confine(load(axis.points, x), 0, axis.length - 1)) + axis.start
+
+
+@helper
+def pair_at(axis: Axis, x: int) -> tuple[Any, Any]:
+    """The first of two neighbouring pixels in the image, and the second's weight.
+
+    The window's last pixel is read as the far end of the pair before it.
+    """
+    point = confine(load(axis.points, x), 0, axis.length - 1)
+    before = minimum(floor(point), maximum(axis.length - 2, -axis.start))
+    return before + axis.start, point - before
+
+
+@helper
+def fill_in(sample: Any, coverage: Any, value: float) -> Any:
+    return where(coverage == 1, sample, (sample - value) * coverage + value)
