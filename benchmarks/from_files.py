@@ -1,6 +1,6 @@
 """From JPEG files to float32 batches of 32 at 224 px with `caltech`, against each peer at its best set-up.
 
-python benchmarks/from_files.py CLASS_FOLDERS [--tables speed scaling memory] [--seconds 2]
+python benchmarks/from_files.py CLASS_FOLDERS [--tables speed scaling memory] [--copies 1] [--seconds 2]
 """
 
 import argparse
@@ -111,7 +111,7 @@ def linked(folder: Path, copies: int, into: Path) -> Path:
 
 def scaling(folder: Path, seconds: float) -> Iterator[str]:
     with tempfile.TemporaryDirectory() as scratch:
-        folders = {f"{copies}x": linked(folder, copies, Path(scratch, str(copies))) for copies in (1, 10)}
+        folders = {"1x": folder, "10x": linked(folder, 10, Path(scratch))}
         rivals = {name: lambda path=path: run_epoch(new_flow(path)) for name, path in folders.items()}
         rate = rates(rivals, seconds)
         counts = {name: new_flow(path).samples for name, path in folders.items()}
@@ -143,12 +143,15 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="a folder of JPEG files for each class")
     parser.add_argument("--tables", nargs="+", choices=TABLES, default=list(TABLES))
+    parser.add_argument("--copies", type=int, default=1, help="read each file this many times an epoch")
     parser.add_argument("--seconds", type=float, default=2, help="for each rival")
     arguments = parser.parse_args()
     os.environ["KERAS_BACKEND"] = "tensorflow"
-    for name, table in TABLES.items():
-        if name in arguments.tables:
-            print(*table(arguments.folder, arguments.seconds), "", sep="\n", flush=True)
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = linked(arguments.folder, arguments.copies, Path(scratch))
+        for name, table in TABLES.items():
+            if name in arguments.tables:
+                print(*table(folder, arguments.seconds), "", sep="\n", flush=True)
 
 
 if __name__ == "__main__":

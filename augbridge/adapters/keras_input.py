@@ -53,7 +53,8 @@ class KerasInput:
     def __class__(self) -> type:
         """`isinstance` asks this, so the answer can follow an import that comes after the flow was made."""
         loaded = (getattr(sys.modules.get(module), name, None) for module, name in _BASES.items())
-        return _inheriting((type(self), *filter(None, loaded)))
+        bases: tuple[Any, ...] = type(self), *filter(None, loaded)
+        return _inheriting(bases)
 
     @property
     def num_batches(self) -> int | None:
