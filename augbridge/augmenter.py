@@ -10,12 +10,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from augbridge.backends import Runner, get_backend
+from augbridge.backends import get_backend
 from augbridge.core import pixels
 from augbridge.core.draws import MASK, Samples, derive_seed, resolve_seed
-from augbridge.core.elements import image_key
 from augbridge.core.errors import DataError, SpecError, UnsupportedError
 from augbridge.core.libraries import require
+from augbridge.packing import Packed, differ_in_size
+from augbridge.pipeline import Pipeline
 from augbridge.spec import Spec, check_spec
 
 
@@ -28,6 +29,9 @@ def build(
     threads: int | None = None,
 ) -> "Augmenter":
     """Make a function that augments one image, a batch, or a dict that holds them under "images".
+
+    In a dict, "masks", "boxes" with their "box_labels", and "keypoints" follow the pixels, and "labels" are
+    mixed if the images are. A batch may be a list of images of different sizes.
 
     The result has the input's dtype, or float32 if the spec normalises; `dtype` asks for another.
     `threads` limits the `cpu` backend, which otherwise uses every core that the process may.
@@ -57,7 +61,7 @@ class Augmenter:
         self._process = os.getpid()
         self._checked: set[np.dtype] = set()
         self._start()
-        self._runner(training=True)
+        self._pipeline(training=True)
 
     def __call__(
         self, images: Any, *, index: ArrayLike | None = None, epoch: int = 0, training: bool = True
@@ -67,25 +71,30 @@ class Augmenter:
         Without `index`, samples are numbered as they come, so every call draws anew, in every process.
         `training=False` runs `spec.for_eval()`.
         """
-        if isinstance(images, Mapping):
-            key = image_key(images, self.spec.moves_pixels)
-            return {**images, key: self(images[key], index=index, epoch=epoch, training=training)}
         if _inherited_frameworks:
             _check_runs_after_fork(self.backend)
+        pipeline = self._pipeline(training)
+        if isinstance(images, Mapping):
+            return self._with_targets(pipeline, images, index, epoch, training)
+        if pipeline.spec.needs_labels:
+            raise DataError(
+                "The spec mixes images, so their labels must be mixed too. Pass a dict, as in "
+                '{"images": x, "labels": y}, or {"images": x} if there are none.'
+            )
+        if not pipeline.whole or differ_in_size(images):
+            return self._with_targets(pipeline, {"images": images}, index, epoch, training)["images"]
         batch, ndim = pixels.as_batch(images)
-        if batch.dtype not in self._checked and pixels.check_values(batch, self.spec.value_range):
-            self._checked.add(batch.dtype)
-        dtype = batch.dtype if self.dtype is None else self.dtype
+        dtype = self._checked_dtype(batch)
         if not len(batch):
-            return self._empty(batch, dtype, training)
-        samples = self._samples(index, _whole("epoch", epoch), len(batch), training)
-        return pixels.like_input(pixels.cast(self._runner(training)(batch, samples, dtype), dtype), ndim)
+            return _empty(pipeline.spec, batch, dtype)
+        result = pipeline.whole(batch, self._samples(index, epoch, len(batch), training), dtype)
+        return pixels.like_input(pixels.cast(result, dtype), ndim)
 
     def __repr__(self) -> str:
         return f"build({self.spec!r}, {self.backend!r}, seed={self.seed})"
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name not in ("_lock", "_runners")}
+        return {name: value for name, value in vars(self).items() if name not in ("_lock", "_pipelines")}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
@@ -93,15 +102,39 @@ class Augmenter:
 
     def _start(self) -> None:
         self._lock = threading.Lock()
-        self._runners: dict[bool, Runner] = {}
+        self._pipelines: dict[bool, Pipeline] = {}
 
-    def _runner(self, training: bool) -> Runner:
-        if training not in self._runners:
+    def _pipeline(self, training: bool) -> Pipeline:
+        if training not in self._pipelines:
             spec = self.spec if training else self.spec.for_eval()
-            self._runners[training] = get_backend(self.backend).runner(spec, self.threads)
-        return self._runners[training]
+            self._pipelines[training] = Pipeline(spec, get_backend(self.backend), self.threads)
+        return self._pipelines[training]
+
+    def _with_targets(
+        self,
+        pipeline: Pipeline,
+        element: Mapping[str, Any],
+        index: ArrayLike | None,
+        epoch: int,
+        training: bool,
+    ) -> dict[str, Any]:
+        packed = Packed(element, pipeline.spec)
+        images, targets = packed.batches[0]
+        dtype = self._checked_dtype(images)
+        if not packed.count:
+            return packed.unpack(_empty(pipeline.spec, images, dtype), targets)
+        return packed.unpack(
+            *pipeline(packed.batches, self._samples(index, epoch, packed.count, training), dtype)
+        )
+
+    def _checked_dtype(self, batch: np.ndarray) -> np.dtype:
+        """The result's dtype, once the images are known to fit the value range."""
+        if batch.dtype not in self._checked and pixels.check_values(batch, self.spec.value_range):
+            self._checked.add(batch.dtype)
+        return batch.dtype if self.dtype is None else self.dtype
 
     def _samples(self, index: ArrayLike | None, epoch: int, count: int, training: bool) -> Samples:
+        epoch = _whole("epoch", epoch)
         if index is None:
             seed = self._seed_of_this_process()
             with self._lock:
@@ -126,10 +159,11 @@ class Augmenter:
         worker = getattr(sys.modules.get("torch.utils.data"), "get_worker_info", lambda: None)()
         return derive_seed(self.seed, worker.seed) if worker else self._counting_seed
 
-    def _empty(self, batch: np.ndarray, dtype: np.dtype, training: bool) -> np.ndarray:
-        _, height, width, channels = batch.shape
-        frame = (self.spec if training else self.spec.for_eval()).output(height, width, channels)
-        return np.empty((0, frame.height or height, frame.width or width, frame.channels or channels), dtype)
+
+def _empty(spec: Spec, batch: np.ndarray, dtype: np.dtype) -> np.ndarray:
+    _, height, width, channels = batch.shape
+    frame = spec.output(height, width, channels)
+    return np.empty((0, frame.height or height, frame.width or width, frame.channels or channels), dtype)
 
 
 def _check_runs_after_fork(backend: str) -> None:

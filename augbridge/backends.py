@@ -12,7 +12,7 @@ from augbridge.core.errors import SpecError, UnsupportedError, suggest
 from augbridge.core.libraries import require
 from augbridge.native.library import Library
 from augbridge.native.translation import Request, Row, Shape, Translation
-from augbridge.spec import Spec, check_spec
+from augbridge.spec import Section, Spec, check_spec
 
 Runner: TypeAlias = Callable[[np.ndarray, Samples, np.dtype], np.ndarray]
 """Augments a checked, non-empty (N, H, W, C) batch into a new array, from any thread.
@@ -23,12 +23,14 @@ The result depends on the arguments alone. It is cast to the dtype if the runner
 
 @dataclass(frozen=True)
 class Backend:
-    runner: Callable[[Spec, int | None], Runner]
+    runner: Callable[[Section, int | None], Runner]
     """Makes a runner from a spec and a limit on threads."""
     libraries: tuple[str, ...] = ()
     native: Library | None = None
     """Set where the backend is a library whose own objects `export` gives."""
     makes_layers: bool = False
+    shares_draws: bool = False
+    """Whether the runner applies `spec.lower` with the samples' own draws, as the engines do."""
 
     def check_installed(self) -> None:
         for library in self.libraries:
@@ -53,8 +55,8 @@ def _library(package: str, *needs: str, makes_layers: bool = False) -> Backend:
 
 
 BACKENDS = {
-    "cpu": Backend(_cpu),
-    "graph": Backend(_graph, ("keras",), makes_layers=True),
+    "cpu": Backend(_cpu, shares_draws=True),
+    "graph": Backend(_graph, ("keras",), makes_layers=True, shares_draws=True),
     "idg": _library("idg", "tensorflow"),
     "keras": _library("keras", "keras", makes_layers=True),
     "keras_cv": _library("keras_cv", "tensorflow", "keras_cv", makes_layers=True),

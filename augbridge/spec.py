@@ -6,17 +6,22 @@ from functools import cached_property
 from typing import Annotated, Any, NamedTuple, Self
 
 import numpy as np
-from pydantic import BeforeValidator
+from pydantic import AfterValidator, BeforeValidator
 
 from augbridge.core import pixels
 from augbridge.core.arrays import Size
 from augbridge.core.draws import Draws, Samples
+from augbridge.core.elements import BoxFormat
 from augbridge.core.errors import DataError, SpecError
 from augbridge.core.frame import FillMode, Frame, Interpolation, Sampling
-from augbridge.core.primitives import Primitive, Warp
-from augbridge.core.ranges import Pair, Span
-from augbridge.core.records import Number, Record
-from augbridge.ops.base import Op
+from augbridge.core.primitives import Primitive
+from augbridge.core.ranges import Pair, Span, is_number
+from augbridge.core.records import Number, Record, Whole
+from augbridge.ops.base import WRAPPERS, Op, Probability
+from augbridge.ops.choice import nested
+from augbridge.ops.foreign import Foreign
+from augbridge.ops.lowering import lower_op, output_of
+from augbridge.ops.mixing import Mixing
 from augbridge.ops.normalization import Normalization
 from augbridge.ops.plain import op_from_plain, to_plain
 
@@ -27,12 +32,18 @@ _FIT_BATCH_VALUES = 2**23
 def _ops(value: Any) -> tuple[Op, ...]:
     if not isinstance(value, list | tuple):
         raise ValueError("give a list of ops, as in Spec([HorizontalFlip(), Rotate(20)]).")
-    for entry in value:
-        if isinstance(entry, type) and issubclass(entry, Op):
-            raise ValueError(f"{entry.__name__} is a class. Call it: {entry.__name__}(...).")
-        if not isinstance(entry, Op):
-            raise ValueError(f"{entry!r} is not an augbridge op.")
-    return tuple(value)
+    return tuple(map(_op, value))
+
+
+def _op(entry: Any) -> Op:
+    if isinstance(entry, Op):
+        return entry
+    if isinstance(entry, type):
+        raise ValueError(f"{entry.__name__} is a class. Call it: {entry.__name__}(...).")
+    for wrap in WRAPPERS:
+        if op := wrap(entry):
+            return op
+    raise ValueError(f"{entry!r} is not an op. Wrap a function in ab.Custom.")
 
 
 def _value_range(value: Any) -> Pair:
@@ -42,12 +53,33 @@ def _value_range(value: Any) -> Pair:
     return low, high
 
 
+def _mask_fill(value: Any) -> Any:
+    if value is None or is_number(value):
+        return value and float(value)
+    fills = dict(value) if isinstance(value, Mapping | list | tuple) else {}
+    if not fills or not all(isinstance(name, str) and is_number(fill) for name, fill in fills.items()):
+        raise ValueError('give a label, or one for each mask, as in {"classes": 255}.')
+    return tuple((name, float(fill)) for name, fill in fills.items())
+
+
+def _keypoint_pairs(pairs: tuple[tuple[int, int], ...]) -> tuple[tuple[int, int], ...]:
+    numbers = [number for pair in pairs for number in pair]
+    if len(set(numbers)) < len(numbers) or min(numbers, default=0) < 0:
+        raise ValueError("number keypoints from 0, and put each in one pair at most.")
+    return pairs
+
+
+def _fills_with_value(fill: FillMode, ops: Sequence[Op]) -> bool:
+    return "constant" in (fill, *(getattr(each, "fill", None) for op in ops for each in nested(op)))
+
+
 class Step(NamedTuple):
     """An op, with what is known of the images before and after it."""
 
     op: Op
     before: Frame
     after: Frame
+    position: int
 
 
 class Spec(Record):
@@ -55,6 +87,10 @@ class Spec(Record):
 
     `value_range` declares the values of black and white. `fill`, `fill_value` and `interpolation` apply
     to every op that does not set its own.
+
+    A box is dropped once less than `min_visibility` of it is in sight. `mask_fill` is the label that masks
+    get outside the image, or a dict of one for each mask; without it they are filled as the images are.
+    `keypoint_pairs` are the left and right keypoints that change places in a mirror image.
 
     >>> import augbridge as ab
     >>> Spec([ab.RandomCrop(28, 28), ab.Rotate(degrees=20)]).for_eval()
@@ -66,12 +102,18 @@ class Spec(Record):
     fill: FillMode = field(default="reflect", kw_only=True)
     fill_value: Number = field(default=0.0, kw_only=True)
     interpolation: Interpolation = field(default="bilinear", kw_only=True)
+    box_format: BoxFormat = field(default="xyxy", kw_only=True)
+    min_visibility: Probability = field(default=0.0, kw_only=True)
+    mask_fill: Annotated[Any, BeforeValidator(_mask_fill)] = field(default=None, kw_only=True)
+    keypoint_pairs: Annotated[tuple[tuple[Whole, Whole], ...], AfterValidator(_keypoint_pairs)] = field(
+        default=(), kw_only=True
+    )
 
     def check(self) -> None:
-        fills = {self.fill, *(getattr(op, "fill", None) for op in self.ops)}
-        if self.fill_value and "constant" not in fills:
+        if self.fill_value and not _fills_with_value(self.fill, self.ops):
             raise SpecError(f'Spec(fill_value={self.fill_value:g}) has no effect without fill="constant".')
         self.steps()
+        self.classes  # noqa: B018 (raises if the ops disagree)
 
     def for_eval(self) -> Self:
         """The spec for validation and prediction: no random ops, centre crops, the same size and units."""
@@ -79,8 +121,7 @@ class Spec(Record):
 
     def with_ops(self, ops: Sequence[Op]) -> Self:
         """A spec with these settings and other ops."""
-        uses_value = "constant" in (self.fill, *(getattr(op, "fill", None) for op in ops))
-        return self.replace(ops=ops, fill_value=self.fill_value if uses_value else 0.0)
+        return self.replace(ops=ops, fill_value=self.fill_value if _fills_with_value(self.fill, ops) else 0.0)
 
     def fit(self, data: Any) -> Self:
         """A spec whose `Normalize` and `ZCAWhiten` have the statistics that they lacked.
@@ -99,6 +140,7 @@ class Spec(Record):
     def to_dict(self) -> dict[str, Any]:
         """The spec in types that JSON has. `Spec.from_dict` reads it back."""
         settings = {name: to_plain(value) for name, value in self.arguments().items() if name != "ops"}
+        settings |= {"mask_fill": self.mask_fills} if "mask_fill" in settings else {}
         return {"version": FORMAT_VERSION, **settings, "ops": to_plain(self.ops)}
 
     @classmethod
@@ -108,21 +150,46 @@ class Spec(Record):
             raise SpecError(f"This spec has format version {version!r}. Upgrade augbridge to read it.")
         return cls([op_from_plain(op) for op in arguments.pop("ops", ())], **arguments)
 
+    def entry(self, height: Size = None, width: Size = None, channels: int | None = None) -> Frame:
+        """What is known before the first op, for images of this shape."""
+        sampling = Sampling(self.fill, self.fill_value, self.interpolation)
+        return Frame(height, width, channels, self.value_range, sampling)
+
     def steps(self, height: Size = None, width: Size = None, channels: int | None = None) -> list[Step]:
         """Follow images of this shape through the ops. Raises if an op cannot take them."""
-        steps, frame = [], self._input(height, width, channels)
-        for op in self.ops:
-            steps.append(Step(op, frame, frame := _output(op, frame)))
+        steps, frame = [], self.entry(height, width, channels)
+        for position, op in enumerate(self.ops):
+            steps.append(Step(op, frame, frame := output_of(op, frame), position))
         return steps
 
     def output(self, height: Size = None, width: Size = None, channels: int | None = None) -> Frame:
         """What is known of the result, for images of this shape."""
         steps = self.steps(height, width, channels)
-        return steps[-1].after if steps else self._input(height, width, channels)
+        return steps[-1].after if steps else self.entry(height, width, channels)
 
     def lower(self, draws: Draws, height: Size, width: Size, channels: int) -> list[Primitive]:
         """Draw every op, and list what happens to the pixels."""
-        return lower_ops(self.ops, draws, self._input(height, width, channels))
+        primitives, frame = [], self.entry(height, width, channels)
+        for position, op in enumerate(self.ops, self._first):
+            draws.seek(position)
+            lowered, frame = lower_op(op, draws, frame)
+            primitives += lowered
+        return primitives
+
+    def section(self, start: int, stop: int) -> "Section":
+        frame = self.with_ops(self.ops[:start]).output()
+        settings: dict[str, Any] = self.with_ops(()).arguments()
+        settings |= {
+            "ops": self.ops[start:stop],
+            "fill_value": self.fill_value,
+        }
+        place: dict[str, Any] = {
+            "value_range": frame.value_range or self.value_range,
+            "first": self._first + start,
+            "normalized": frame.normalized,
+            "ranged": bool(frame.value_range),
+        }
+        return Section(**settings | place)
 
     def check_fitted(self) -> None:
         for op in self.ops:
@@ -142,14 +209,44 @@ class Spec(Record):
     def moves_pixels(self) -> bool:
         return any(op.moves_pixels for op in self.ops)
 
-    def _input(self, height: Size, width: Size, channels: int | None) -> Frame:
-        sampling = Sampling(self.fill, self.fill_value, self.interpolation)
-        return Frame(height, width, channels, self.value_range, sampling)
+    @cached_property
+    def mixes(self) -> bool:
+        return any(op.mixes for op in self.ops)
+
+    @cached_property
+    def needs_labels(self) -> bool:
+        """Whether images that come without their labels would be mixed."""
+        return any(op.mixes and op.p for op in self.ops)
+
+    @cached_property
+    def classes(self) -> int | None:
+        """The number of classes that the mixing ops were given."""
+        inner = (each for op in self.ops for each in nested(op))
+        counts = {op.classes for op in inner if isinstance(op, Mixing) and op.classes}
+        if len(counts) > 1:
+            raise SpecError(f"The mixing ops disagree on classes: {sorted(counts)}. Give them one number.")
+        return max(counts, default=None)
+
+    @property
+    def mask_fills(self) -> float | dict[str, float] | None:
+        return dict(self.mask_fill) if isinstance(self.mask_fill, tuple) else self.mask_fill
+
+    @property
+    def _first(self) -> int:
+        return 0
 
     def _run_over(self, data: Any) -> Iterator[np.ndarray]:
         from augbridge.engines.cpu import CpuEngine
 
-        engine, checked, empty = CpuEngine(self), False, True
+        if foreign := [op for op in self.ops if isinstance(op, Foreign)]:
+            raise SpecError(
+                f"fit cannot run {foreign[0]!r}. Compute the statistics of its results, and pass them in."
+            )
+        engine, checked, empty = (
+            CpuEngine(self.with_ops([op for op in self.ops if not op.mixes])),
+            False,
+            True,
+        )
         for batch in _batches(data):
             checked, empty = checked or pixels.check_values(batch, self.value_range), False
             yield engine(batch, Samples(0, 0, np.arange(len(batch))), np.dtype(np.float32))
@@ -157,35 +254,27 @@ class Spec(Record):
             raise DataError("fit was given no images.")
 
 
-def lower_ops(ops: Sequence[Op], draws: Draws, frame: Frame) -> list[Primitive]:
-    """Lower each op in turn. This is the one place that applies `p`."""
-    primitives = []
-    for op in ops:
-        if op.spares_grey and frame.channels == 1:
-            continue
-        after, lowered = _output(op, frame), op.lower(draws, frame)
-        if warps := [primitive for primitive in lowered if isinstance(primitive, Warp)]:
-            after = replace(after, height=warps[-1].size[0], width=warps[-1].size[1])
-        if op.p != 1 and not op.draws_per_batch:
-            if not frame.has_size:
-                for new, old in zip(after.size, frame.size, strict=True):
-                    draws.xp.require(new == old, _two_sizes(op))
-            chosen = draws.chance(op.p)
-            lowered = [primitive.only_where(draws.xp, chosen, frame) for primitive in lowered]
-        primitives += lowered
-        frame = after
-    return primitives
+class Section(Spec):
+    """Some neighbouring ops of a spec, as a spec that draws and clips as they do in the whole."""
 
+    first: int = field(default=0, kw_only=True)
+    normalized: bool = field(default=False, kw_only=True)
+    """Whether an earlier op has normalised the images."""
+    ranged: bool = field(default=True, kw_only=True)
+    """Whether `value_range` still holds."""
 
-def _output(op: Op, frame: Frame) -> Frame:
-    after = op.output(frame)
-    if op.p != 1 and frame.has_size and after.has_size and after.size != frame.size:
-        raise DataError(_two_sizes(op))
-    return after
+    def check(self) -> None:
+        """The whole spec has been checked."""
 
+    def entry(self, height: Size = None, width: Size = None, channels: int | None = None) -> Frame:
+        frame = super().entry(height, width, channels)
+        return replace(
+            frame, value_range=frame.value_range if self.ranged else None, normalized=self.normalized
+        )
 
-def _two_sizes(op: Op) -> str:
-    return f"{op!r} changes the size of only some images, and a batch has one size. Remove p=."
+    @property
+    def _first(self) -> int:
+        return self.first
 
 
 def _batches(data: Any) -> Iterator[np.ndarray]:

@@ -76,7 +76,7 @@ def compare(
     for column, backend in zip(columns, chosen.values(), strict=True):
         try:
             request = Request(spec, images.shape[1:], standalone=False)
-            column.translation = backend.native and backend.native.translate(request)
+            column.translation = backend.native.translate(request) if backend.native else None
             column.error = measuring.levels(
                 spec, measuring.replay(spec, column.backend, images, seed), expected
             )

@@ -60,6 +60,9 @@ class Namespace:
     def exp(self, x: Value) -> Array:
         return np.exp(x)
 
+    def log(self, x: Value) -> Array:
+        return np.log(x)
+
     def sin(self, x: Value) -> Array:
         return np.sin(x)
 
@@ -74,6 +77,9 @@ class Namespace:
 
     def shift_right(self, a: Array, bits: Array) -> Array:
         return a >> bits
+
+    def clip(self, x: Value, low: Value, high: Value) -> Array:
+        return self.minimum(self.maximum(x, low), high)
 
     def length(self, size: Size) -> Value:
         """A size, ready for float arithmetic."""

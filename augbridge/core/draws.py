@@ -5,9 +5,12 @@ no uint32. The bits are the same in every namespace.
 """
 
 import hashlib
+import math
 import secrets
 from dataclasses import dataclass
+from functools import reduce
 from numbers import Integral
+from operator import add
 
 import numpy as np
 
@@ -17,6 +20,9 @@ from augbridge.core.ranges import Range, bounds
 
 MASK = 2**31 - 1
 _SLOTS_AT_ONCE = 16
+_SLOTS_AN_OP = 2**16
+# Each attempt succeeds more than 95 times in 100.
+_GAMMA_ATTEMPTS = 4
 
 
 def resolve_seed(seed: int | None) -> int:
@@ -58,6 +64,12 @@ def units(xp: Namespace, sample_key: Array, slot_key: Array) -> Array:
     return xp.floats(xp.shift_right(bits, xp.ints(7))) * 2.0**-24
 
 
+def pixel_units(xp: Namespace, key: Array, place: Array) -> Array:
+    """One of 65,536 even steps inside (0, 1) for each int32 `place`, a value's flat index in its image."""
+    bits = mix(xp, xp.xor(mix(xp, xp.ints(key)), place))
+    return (xp.floats(xp.shift_right(bits, xp.ints(15))) + 0.5) * 2.0**-16
+
+
 @dataclass(frozen=True)
 class Samples:
     """Says which draws the images of a batch get. `epoch` and `index` lie in 0..MASK."""
@@ -65,6 +77,9 @@ class Samples:
     seed: int
     epoch: int
     index: np.ndarray
+
+    def __getitem__(self, rows: slice) -> "Samples":
+        return Samples(self.seed, self.epoch, self.index[rows])
 
     def keys(self) -> np.ndarray:
         seed, epoch = NUMPY.ints(derive_seed(self.seed)), NUMPY.ints(self.epoch)
@@ -80,6 +95,10 @@ class Draws:
         self._slot = 0
         self._units: Array = None
 
+    def seek(self, position: int) -> None:
+        """Go to the slots of a spec's op, so that it draws alike when the spec is run in parts."""
+        self._slot = position * _SLOTS_AN_OP
+
     def unit(self) -> Array:
         """Uniform in [0, 1)."""
         xp, row = self.xp, self._slot % _SLOTS_AT_ONCE
@@ -93,6 +112,45 @@ class Draws:
     def uniform(self, span: Range | None) -> Array:
         low, high = bounds(span)
         return self.unit() * (high - low) + low
+
+    def whole(self, span: Range) -> Array:
+        """A whole number from the range, both ends included."""
+        low, high = bounds(span)
+        return self.position((0, 1), float(high - low)) + low
+
+    def key(self) -> Array:
+        """A whole number that seeds `pixel_units`."""
+        return self.unit() * 2.0**24
+
+    def ranks(self, count: int) -> list[Value]:
+        """Where each of `count` things lands in a shuffle, from 0."""
+        ranks: list[Value] = []
+        for size in range(count):
+            place = self.position((0, 1), float(size))
+            ranks = [*(self.xp.where(rank >= place, rank + 1.0, rank) for rank in ranks), place]
+        return ranks
+
+    def dirichlet(self, alpha: float, count: int) -> list[Array]:
+        """Shares that sum to 1. With two of them, each is Beta(alpha, alpha)."""
+        logs = [self._log_gamma(alpha) for _ in range(count)]
+        largest = reduce(self.xp.maximum, logs)
+        parts = [self.xp.exp(log - largest) for log in logs]
+        total = reduce(add, parts)
+        return [part / total for part in parts]
+
+    def _log_unit(self) -> Array:
+        return self.xp.log(1.0 - self.unit())
+
+    def _log_gamma(self, shape: float) -> Array:
+        """Marsaglia and Tsang's method. Logarithms keep a small shape from giving zeros."""
+        xp, d = self.xp, shape + 2 / 3
+        found: Value = 0.0
+        for _ in range(_GAMMA_ATTEMPTS):
+            normal = xp.sqrt(-2.0 * self._log_unit()) * xp.cos(self.unit() * (2 * math.pi))
+            log_v = 3.0 * xp.log(xp.maximum(1.0 + normal / math.sqrt(9 * d), 1e-9))
+            accepted = self._log_unit() < normal * normal / 2 + d * (1.0 - xp.exp(log_v) + log_v)
+            found = xp.where(accepted, log_v, found)
+        return found + self._log_unit() / shape
 
     def chance(self, p: float) -> Array:
         """True with probability `p`."""

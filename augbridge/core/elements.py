@@ -1,25 +1,77 @@
-"""Where the images are in a dict of training data."""
+"""What the keys of a dict of training data mean."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Iterator, Mapping
+from typing import Any, Literal, TypeAlias
 
-from augbridge.core.errors import DataError, UnsupportedError
+from augbridge.core.errors import DataError
 
-_IMAGE_KEYS = ("images", "image")
+BoxFormat: TypeAlias = Literal[
+    "xyxy", "yxyx", "xywh", "cxcywh", "rel_xyxy", "rel_yxyx", "rel_xywh", "rel_cxcywh"
+]
+
+_SPELLINGS = {
+    "images": ("images", "image"),
+    "masks": ("masks", "mask", "segmentation_masks", "segmentation_mask"),
+    "boxes": ("boxes", "bboxes"),
+    "box_labels": ("box_labels",),
+    "box_valid": ("box_valid",),
+    "keypoints": ("keypoints",),
+    "keypoint_visible": ("keypoint_visible",),
+    "labels": ("labels", "label"),
+}
 _TARGET_WORDS = ("mask", "box", "keypoint")
+# These mark masks that are no pictures, and the names of files.
+_PLAIN_WORDS = ("attention", "padding", "path", "name")
+_ONLY_MASK = "masks"
+
+
+def roles(element: Mapping[str, Any], moves_pixels: bool) -> dict[str, str]:
+    """For each role that the dict fills, its key. Every other entry passes through as it is."""
+    found: dict[str, str] = {}
+    for role, spellings in _SPELLINGS.items():
+        keys = [key for key in spellings if key in element]
+        if len(keys) > 1:
+            raise DataError(f"The dict has both {keys[0]!r} and {keys[1]!r}. Keep one of them.")
+        found |= {role: keys[0]} if keys else {}
+    if "images" not in found:
+        raise DataError(f'A dict must hold its images under "images". This one has {list(element)}.')
+    others = {key: value for key, value in element.items() if key not in found.values()}
+    for key in _all_keys(others) if moves_pixels else ():
+        if _has_any(key, _TARGET_WORDS) and not _has_any(key, _PLAIN_WORDS):
+            raise DataError(
+                f'The spec moves pixels, and the entry {key!r} would not follow them. Use the keys "masks" '
+                '(an array, or a dict of several), "boxes" and "keypoints", or rename it.'
+            )
+    return found
+
+
+def named_masks(masks: Any) -> dict[str, Any]:
+    return dict(masks) if isinstance(masks, Mapping) else {_ONLY_MASK: masks}
+
+
+def with_entries(
+    element: Mapping[str, Any], keys: Mapping[str, str], entries: Mapping[str, Any]
+) -> dict[str, Any]:
+    """`element` with new entries, given by role, under the keys that it uses."""
+    result = {**element, **{keys.get(role, role): value for role, value in entries.items()}}
+    if "masks" in entries and not isinstance(element[keys["masks"]], Mapping):
+        result[keys["masks"]] = entries["masks"][_ONLY_MASK]
+    return result
+
+
+def _all_keys(element: Mapping[str, Any]) -> Iterator[str]:
+    for key, value in element.items():
+        yield key
+        yield from _all_keys(value) if isinstance(value, Mapping) else ()
+
+
+def _has_any(key: object, words: tuple[str, ...]) -> bool:
+    return any(word in str(key).lower() for word in words)
 
 
 def image_key(element: Mapping[str, Any], moves_pixels: bool) -> str:
-    """The key that holds the images. Every other entry passes through as it is."""
-    keys = [key for key in _IMAGE_KEYS if key in element]
-    if len(keys) != 1:
-        raise DataError(
-            f'A dict must hold its images under "images" or "image". This one has {list(element)}.'
-        )
-    targets = [key for key in element if any(word in str(key).lower() for word in _TARGET_WORDS)]
-    if targets and moves_pixels:
-        raise UnsupportedError(
-            f"The spec moves pixels, and {targets} would not follow them: augbridge transforms images only. "
-            "Use a spec of colour ops, or take those entries out."
-        )
-    return keys[0]
+    """The key that holds the images, for code that cannot move targets."""
+    found = roles(element, moves_pixels)
+    if moves_pixels and (targets := sorted(found.keys() & {"masks", "boxes", "keypoints"})):
+        raise DataError(f"The spec moves pixels, and {targets} would not follow them here. Use ab.build.")
+    return found["images"]

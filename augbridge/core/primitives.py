@@ -3,7 +3,7 @@
 A `Value` holds one number a sample. A `clip` is applied to the primitive's result.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
@@ -15,6 +15,8 @@ from augbridge.core.matrices import Matrix
 from augbridge.core.ranges import Pair
 
 LUMA = (0.299, 0.587, 0.114)
+TIE_BREAK = 2.0**-12
+"""Nearest resizing can land exactly between two pixels. Adding this sends each tie one way."""
 
 
 class Box(NamedTuple):
@@ -66,6 +68,8 @@ class Warp(Primitive):
     """Every point is a pixel's centre, and axes map to axes: the warp only copies."""
     stays_inside: bool = False
     """No point lies outside the window. Such a warp has the `edge` fill."""
+    resizes: bool = False
+    """Set by a warp that neither stays inside nor only copies, if its size may not be the image's."""
     antialias: bool = False
     """A plain resize of the whole image whose bilinear filter widens as it shrinks, as Pillow's does."""
 
@@ -161,6 +165,176 @@ class Project(Primitive):
     """The flattened image times a square float32 matrix."""
 
     matrix: np.ndarray
+
+
+@dataclass(frozen=True)
+class Switched(Primitive):
+    """A primitive with no neutral values. Samples whose `on` is 0 stay as they are."""
+
+    on: Value = field(default=1.0, kw_only=True)
+
+    def neutral(self, xp: Namespace, frame: Frame) -> Self:
+        return replace(self, on=0.0)
+
+
+@dataclass(frozen=True)
+class Homography(Switched):
+    """As `Warp` on the whole image, at its size, with each point divided by `1 + wx * x + wy * y`."""
+
+    matrix: Matrix
+    wx: Value
+    wy: Value
+    sampling: Sampling
+
+
+@dataclass(frozen=True)
+class Displace(Switched):
+    """Each output point shows the source point that lies (dx, dy) pixels from it.
+
+    `dx[row][column]` and `dy` are given on an even grid of nodes whose outermost ones lie on the image's
+    edges, and are bilinear between them. `smooth` first eases each weight t to 3t^2 - 2t^3.
+    """
+
+    dx: tuple[tuple[Value, ...], ...]
+    dy: tuple[tuple[Value, ...], ...]
+    smooth: bool
+    sampling: Sampling
+
+
+@dataclass(frozen=True)
+class Power(Switched):
+    """Raise each value, as a share of `value_range` clipped to 0..1, to a positive `exponent`."""
+
+    exponent: Value
+    value_range: Pair
+
+
+@dataclass(frozen=True)
+class Fold(Switched):
+    """Values at or above `threshold` become `low + high - x`."""
+
+    threshold: Value
+    value_range: Pair
+
+
+@dataclass(frozen=True)
+class OnLevels(Switched):
+    """Works on the nearest of 256 levels that span `value_range`, and gives such levels."""
+
+    value_range: Pair
+
+
+@dataclass(frozen=True)
+class Quantize(OnLevels):
+    """Round each level down to a multiple of `step`, a power of two."""
+
+    step: Value
+
+
+@dataclass(frozen=True)
+class Equalization(OnLevels):
+    """Flatten each channel's histogram, as `cv2.equalizeHist` does."""
+
+
+@dataclass(frozen=True)
+class LocalEqualization(OnLevels):
+    """OpenCV's CLAHE on `tiles` by `tiles` tiles, with its `clipLimit` as `limit`.
+
+    RGB equalises its rounded luma, adds the change to each channel and clips. Any other image equalises
+    each channel.
+    """
+
+    limit: Value
+    tiles: int
+
+
+@dataclass(frozen=True)
+class Jpeg(OnLevels):
+    """Encode and decode as libjpeg does: RGB with 4:2:0 chroma, and anything else channel by channel."""
+
+    quality: Value
+
+
+@dataclass(frozen=True)
+class FullRange(Switched):
+    """Map each channel's least and greatest value to the ends of `value_range`. A flat channel stays."""
+
+    value_range: Pair
+
+
+@dataclass(frozen=True)
+class SeparableFilter(Switched):
+    """Correlate rows and columns with an odd number of `weights` that sum to 1, over a `mirror` fill."""
+
+    weights: tuple[Value, ...]
+
+
+@dataclass(frozen=True)
+class Filter(Switched):
+    """Correlate with an odd square of `weights[row][column]` that sum to 1, over a `mirror` fill."""
+
+    weights: tuple[tuple[Value, ...], ...]
+
+
+@dataclass(frozen=True)
+class Noise(Switched):
+    """Add `deviation` times a standard normal value: the quantile of `pixel_units(key, ...)`."""
+
+    deviation: Value
+    key: Value
+    clip: Pair
+
+
+@dataclass(frozen=True)
+class Scramble(Switched):
+    """Set each value inside `box` to its `pixel_units(key, ...)` share of `value_range`."""
+
+    box: Box
+    key: Value
+    value_range: Pair
+
+
+@dataclass(frozen=True)
+class Lattice(Switched):
+    """Paint the pixels whose centre `matrix` takes to two fractional parts below `side`."""
+
+    matrix: Matrix
+    side: Value
+    value: float
+
+
+@dataclass(frozen=True)
+class Blend(Switched):
+    """The weighted sum of what each branch makes of the image. Branches keep its shape, and may be empty."""
+
+    branches: tuple[tuple[Primitive, ...], ...]
+    weights: tuple[Value, ...]
+
+
+class Patch(NamedTuple):
+    """Another image of the batch, laid over `box` with an opacity of `weight`."""
+
+    pick: Value
+    """In [0, 1): which of the other images."""
+    box: Box
+    weight: Value = 1.0
+    warp: Warp | None = None
+    """Applied to that image first."""
+
+
+@dataclass(frozen=True)
+class Mix(Primitive):
+    """Lays patches that do not overlap on each image. The only primitive that looks across a batch."""
+
+    patches: tuple[Patch, ...]
+    own: Warp | None = None
+    """Applied to the image underneath first."""
+    opaque: bool = True
+    """Every weight is 0 or 1."""
+
+    def only_where(self, xp: Namespace, chosen: Array, frame: Frame) -> Self:
+        patches = tuple(patch._replace(weight=xp.where(chosen, patch.weight, 0.0)) for patch in self.patches)
+        return replace(self, patches=patches, own=self.own and self.own.only_where(xp, chosen, frame))
 
 
 class Program(Protocol):

@@ -10,18 +10,18 @@ import numpy as np
 
 from augbridge.core.arrays import NUMPY
 from augbridge.core.draws import Draws
-from augbridge.core.frame import Frame
 from augbridge.core.primitives import Primitive, Warp
 from augbridge.core.records import MAX_SIDE
 from augbridge.native.calls import Call
 from augbridge.native.rules import Match
 from augbridge.ops import Op
-from augbridge.spec import Spec, Step
+from augbridge.ops.foreign import Foreign
+from augbridge.spec import Section, Spec, Step
 
 Verdict: TypeAlias = Literal["native", "bridged", "approximate", "unsupported"]
 VERDICTS: tuple[Verdict, ...] = ("native", "bridged", "approximate", "unsupported")
 Shape: TypeAlias = tuple[int | None, int | None, int | None]
-HasKernel: TypeAlias = Callable[[Primitive, Frame], bool]
+HasKernel: TypeAlias = Callable[[Primitive, int | None], bool]
 
 
 @dataclass(frozen=True)
@@ -53,6 +53,10 @@ class Row:
     def op(self) -> Op:
         return self.step.op
 
+    @property
+    def position(self) -> int:
+        return self.step.position
+
 
 @dataclass(frozen=True, repr=False)
 class Translation:
@@ -68,6 +72,10 @@ class Translation:
     def verdict(self) -> Verdict:
         """The least faithful verdict of any op."""
         return max((row.verdict for row in self.rows), key=VERDICTS.index, default="native")
+
+    def section(self, row: Row) -> Section:
+        """What a bridge for this row runs."""
+        return self.request.spec.section(row.position, row.position + 1)
 
     def __repr__(self) -> str:
         lines = [f"{self.backend}: {self.verdict}"]
@@ -100,13 +108,27 @@ def sentence(clauses: tuple[str, ...], opening: str = "") -> str:
 
 
 def _uses_kernel(step: Step, has_kernel: HasKernel) -> bool:
+    if isinstance(step.op, Foreign):
+        return False
     frame = replace(step.before, channels=step.before.channels or 3)
     if not frame.has_size:
         frame = replace(frame, height=MAX_SIDE, width=MAX_SIDE)
     primitives = step.op.lower(Draws(NUMPY, np.zeros(1, np.int32)), frame)
-    return any(has_kernel(primitive, frame) for primitive in primitives)
+    return any(has_kernel(primitive, frame.channels) for primitive in primitives)
 
 
 def resamples_in_place(primitive: Primitive) -> TypeGuard[Warp]:
     """Whether this is a warp that a library's affine kernel can run: the same size, and no window."""
-    return isinstance(primitive, Warp) and not (primitive.whole_pixels or primitive.stays_inside)
+    if not isinstance(primitive, Warp) or primitive.whole_pixels or primitive.stays_inside:
+        return False
+    return not primitive.resizes
+
+
+def per_image_only(row: Row) -> Row:
+    """For a library that hands its extension point one image at a time."""
+    if not row.op.mixes:
+        return row
+    note = (
+        "It mixes the images of a batch, and the library sees one at a time. ab.build and the adapters can."
+    )
+    return replace(row, verdict="unsupported", calls=(), note=note)

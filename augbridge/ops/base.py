@@ -1,9 +1,10 @@
 """The base of all ops: a frozen, validated dataclass that lowers itself to primitives."""
 
+from collections.abc import Callable
 from dataclasses import field
 from typing import Annotated, Any, ClassVar, TypeAlias
 
-from pydantic import Field
+from pydantic import Field, InstanceOf
 
 from augbridge.core.draws import Draws
 from augbridge.core.errors import DataError, SpecError
@@ -16,6 +17,8 @@ Probability: TypeAlias = Annotated[Number, Field(ge=0, le=1)]
 
 REGISTRY: dict[str, type["Op"]] = {}
 """The ops that a saved spec may name."""
+WRAPPERS: list[Callable[[Any], "Op | None"]] = []
+"""Each turns the library objects that it knows into ops, so that a spec can hold them as they are."""
 
 
 class Op(Record):
@@ -27,7 +30,6 @@ class Op(Record):
     p: Probability = field(default=1.0, kw_only=True)
 
     draws_per_batch: ClassVar[bool] = False
-    moves_pixels: ClassVar[bool] = False
     spares_grey: ClassVar[bool] = False
     """Whether the op leaves one-channel images as they are."""
 
@@ -39,6 +41,16 @@ class Op(Record):
         if known.__module__ != cls.__module__:
             raise SpecError(f"An op named {cls.__name__} exists in {known.__module__}. Choose another name.")
         REGISTRY[cls.__name__] = cls
+
+    @property
+    def moves_pixels(self) -> bool:
+        """Whether masks, boxes and keypoints have to follow."""
+        return False
+
+    @property
+    def mixes(self) -> bool:
+        """Whether the op combines the images of a batch."""
+        return False
 
     def lower(self, draws: Draws, frame: Frame) -> list[Primitive]:
         """Draw this op's parameters, and say what happens to the pixels. `p` is applied afterwards."""
@@ -74,4 +86,26 @@ class Op(Record):
 
 
 class Geometric(Op, abstract=True):
-    moves_pixels: ClassVar[bool] = True
+    @property
+    def moves_pixels(self) -> bool:
+        return True
+
+
+class Container(Op, abstract=True):
+    """An op that takes other ops as its positional arguments."""
+
+    ops: tuple[InstanceOf[Op], ...]
+
+    def hold(self, **arguments: Any) -> None:
+        """Does the work of a dataclass's `__init__`, which cannot take any number of arguments."""
+        vars(self).update(arguments)
+        self.__post_init__()
+
+    def check(self) -> None:
+        if not self.ops:
+            name = type(self).__name__
+            raise SpecError(f"{name}() is empty. Give it ops, as in {name}(Rotate(20), Shift(x=0.1)).")
+
+    def __repr__(self) -> str:
+        options = (f"{name}={value!r}" for name, value in self.arguments().items() if name != "ops")
+        return f"{type(self).__name__}({', '.join([*map(repr, self.ops), *options])})"

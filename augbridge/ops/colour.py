@@ -3,16 +3,14 @@
 from dataclasses import field, replace
 from typing import Annotated, ClassVar, Literal, TypeAlias
 
-from augbridge.core.arrays import Value
 from augbridge.core.draws import Draws
-from augbridge.core.errors import SpecError
+from augbridge.core.errors import DataError, SpecError
 from augbridge.core.frame import Frame
-from augbridge.core.primitives import LUMA, Box, ColourMatrix, Erase, Hsv, Linear, Primitive, Sharpen, Stretch
-from augbridge.core.ranges import Range, Span
+from augbridge.core.primitives import LUMA, ColourMatrix, Hsv, Linear, Primitive, Sharpen, Stretch
+from augbridge.core.ranges import Range, Span, bounds
 from augbridge.core.records import Number
 from augbridge.ops.base import Op
 from augbridge.ops.geometry import check_fill_value
-from augbridge.ops.sizing import Position
 
 Factor: TypeAlias = Annotated[Range, Span(1, 0)]
 
@@ -179,32 +177,42 @@ class Grayscale(Op):
         return self if self.p == 1 else None
 
 
-class Cutout(Op):
-    """Paint one box inside the image with `fill_value`.
+class ChannelShuffle(Op):
+    """Put the channels in a random order.
 
-    Its height and width are fractions of the image's, drawn separately from `size`, or from `height` and
-    `width` where given. A single number pins a size. `x` and `y` are as in `RandomCrop`.
-
-    >>> Cutout(size=(0.1, 0.4), p=0.5)
-    Cutout(size=(0.1, 0.4), p=0.5)
+    >>> ChannelShuffle(p=0.2)
+    ChannelShuffle(p=0.2)
     """
 
-    size: Annotated[Range, Span(None, 0, 1)] = (0.1, 0.3)
-    height: Annotated[Range | None, Span(None, 0, 1)] = field(default=None, kw_only=True)
-    width: Annotated[Range | None, Span(None, 0, 1)] = field(default=None, kw_only=True)
-    x: Position = field(default=(0.0, 1.0), kw_only=True)
-    y: Position = field(default=(0.0, 1.0), kw_only=True)
+    spares_grey: ClassVar[bool] = True
+
+    def lower(self, draws: Draws, frame: Frame) -> list[Primitive]:
+        ranks = draws.ranks(frame.channels or 0)
+        rows = (
+            tuple(draws.xp.where(abs(rank - j) < 0.5, 1.0, 0.0) for j in range(len(ranks))) for rank in ranks
+        )
+        return [ColourMatrix(tuple(rows), None)]
+
+
+class ChannelDropout(Op):
+    """Set `count` random channels to `fill_value`. At least one channel must remain.
+
+    >>> ChannelDropout(count=(1, 2))
+    ChannelDropout(count=(1, 2))
+    """
+
+    count: Annotated[Range, Span(None, 1, whole=True)] = (1, 1)
     fill_value: Number = field(default=0.0, kw_only=True)
 
     def output(self, frame: Frame) -> Frame:
         check_fill_value(self, self.fill_value, frame)
+        if frame.channels and bounds(self.count)[1] >= frame.channels:
+            raise DataError(
+                f"{self!r} can erase all {frame.channels} channel(s). Lower count, or remove the op."
+            )
         return frame
 
     def lower(self, draws: Draws, frame: Frame) -> list[Primitive]:
-        def place(size: Range | None, position: Range, full: Value) -> tuple[Value, Value]:
-            length = draws.xp.round(draws.uniform(size or self.size) * full)
-            return draws.position(position, full - length), length
-
-        x, width = place(self.width, self.x, draws.xp.length(frame.width))
-        y, height = place(self.height, self.y, draws.xp.length(frame.height))
-        return [Erase(Box(x, y, width, height), self.fill_value)]
+        count = draws.whole(self.count)
+        gain = tuple(draws.xp.where(rank < count, 0.0, 1.0) for rank in draws.ranks(frame.channels or 0))
+        return [Linear(gain, tuple((1.0 - kept) * self.fill_value for kept in gain), None)]

@@ -6,8 +6,6 @@ from functools import reduce
 from operator import matmul
 from typing import Annotated, Any, ClassVar
 
-from pydantic import InstanceOf
-
 from augbridge.core.draws import Draws
 from augbridge.core.errors import DataError, SpecError
 from augbridge.core.frame import FillMode, Frame, Interpolation, Sampling
@@ -15,7 +13,7 @@ from augbridge.core.matrices import Matrix
 from augbridge.core.primitives import Primitive, Warp, choose
 from augbridge.core.ranges import Range, Span, bounds
 from augbridge.core.records import Number
-from augbridge.ops.base import Geometric, Op, Probability
+from augbridge.ops.base import Container, Geometric, Op, Probability
 
 COPYING = Sampling("edge", interpolation="nearest")
 _RADIANS = math.pi / 180
@@ -110,10 +108,10 @@ class Rotate90(Geometric):
         return frame
 
     def lower(self, draws: Draws, frame: Frame) -> list[Primitive]:
-        xp, (fewest, most), after = draws.xp, bounds(self.turns), self.output(frame)
+        xp, after = draws.xp, self.output(frame)
         if self._may_swap_sides and not self._always_swaps_sides:
             xp.require(frame.height == frame.width, self._two_shapes("images that are not square"))
-        angle = (draws.position((0, 1), float(most - fewest)) + fewest) * (math.pi / 2)
+        angle = draws.whole(self.turns) * (math.pi / 2)
         cos, sin = xp.round(xp.cos(angle)), xp.round(xp.sin(angle))
         turn = Matrix(cos, -sin, xp.length(frame.width) / 2, sin, cos, xp.length(frame.height) / 2)
         matrix = turn @ Matrix(x0=xp.length(after.width) / -2, y0=xp.length(after.height) / -2)
@@ -136,9 +134,28 @@ class Rotate90(Geometric):
         )
 
 
-class Resampling(Motion, Filling, abstract=True):
+class Transpose(Geometric):
+    """Swap rows and columns. Images that are not square need `p=1`.
+
+    >>> Transpose(p=1)
+    Transpose(p=1.0)
+    """
+
+    p: Probability = field(default=0.5, kw_only=True)
+
+    def output(self, frame: Frame) -> Frame:
+        return replace(frame, height=frame.width, width=frame.height)
+
+    def lower(self, draws: Draws, frame: Frame) -> list[Primitive]:
+        matrix = Matrix(xx=0.0, xy=1.0, yx=1.0, yy=0.0)
+        return [Warp(matrix, self.output(frame).size, COPYING, whole_pixels=True, stays_inside=True)]
+
+
+class Interpolating(Filling, abstract=True):
     interpolation: Interpolation | None = field(default=None, kw_only=True)
 
+
+class Resampling(Motion, Interpolating, abstract=True):
     def lower(self, draws: Draws, frame: Frame) -> list[Primitive]:
         return [Warp(self.placed(draws, frame), frame.size, self.sampling(frame))]
 
@@ -225,14 +242,12 @@ class Shear(Resampling):
         return Matrix(xx=stretch, xy=x * stretch, yx=y * stretch, yy=stretch)
 
 
-class Affine(Resampling):
+class Affine(Container, Resampling):
     """Apply flips, `Rotate`, `Shift`, `Zoom` and `Shear` in the order written; resample and fill once.
 
     >>> Affine(Rotate(degrees=10), Shift(x=0.1), fill="edge")
     Affine(Rotate(degrees=(-10.0, 10.0)), Shift(x=(-0.1, 0.1)), fill='edge')
     """
-
-    ops: tuple[InstanceOf[Op], ...]
 
     _OWN: ClassVar = {"fill", "fill_value", "interpolation"}
 
@@ -245,13 +260,10 @@ class Affine(Resampling):
         fill_value: float | None = None,
         interpolation: Interpolation | None = None,
     ) -> None:
-        ops = (*children, *ops)
-        vars(self).update(ops=ops, p=p, fill=fill, fill_value=fill_value, interpolation=interpolation)
-        self.__post_init__()
+        self.hold(ops=(*children, *ops), p=p, fill=fill, fill_value=fill_value, interpolation=interpolation)
 
     def check(self) -> None:
-        if not self.ops:
-            raise SpecError("Affine() is empty. Give it ops, as in Affine(Rotate(20), Shift(x=0.1)).")
+        super().check()
         for op in self.ops:
             if not isinstance(op, Motion):
                 raise SpecError(
@@ -267,7 +279,3 @@ class Affine(Resampling):
             return matrix if op.p == 1 else choose(draws.xp, draws.chance(op.p), matrix, Matrix())
 
         return reduce(matmul, map(gated, self.ops))
-
-    def __repr__(self) -> str:
-        options = (f"{name}={value!r}" for name, value in self.arguments().items() if name != "ops")
-        return f"Affine({', '.join([*map(repr, self.ops), *options])})"

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import field, replace
-from typing import Annotated, ClassVar, TypeAlias
+from typing import Annotated, Any, ClassVar, TypeAlias
 
 from pydantic import Field
 
@@ -11,7 +11,7 @@ from augbridge.core.draws import Draws
 from augbridge.core.errors import DataError, SpecError
 from augbridge.core.frame import Frame, Interpolation, Sampling
 from augbridge.core.matrices import Matrix
-from augbridge.core.primitives import Box, Primitive, Warp, choose
+from augbridge.core.primitives import TIE_BREAK, Box, Primitive, Warp, choose
 from augbridge.core.ranges import Range, Span, bounds
 from augbridge.core.records import MAX_SIDE, Side, Whole
 from augbridge.ops.base import Geometric, Op
@@ -20,8 +20,6 @@ from augbridge.ops.geometry import COPYING, Filling
 Position: TypeAlias = Annotated[Range, Span(None, 0, 1)]
 """Where a box sits in the room that it has: 0 is the left or top, and 1 the right or bottom."""
 
-# Nearest resizing lands exactly between two pixels. This sends each tie one way, whatever the rounding.
-_TIE_BREAK = 2.0**-12
 _CROP_ATTEMPTS = 10
 
 
@@ -36,7 +34,7 @@ class FixedSize(Geometric, abstract=True):
     width: Side
 
     def output(self, frame: Frame) -> Frame:
-        return replace(frame, height=self.height, width=self.width)
+        return replace(super().output(frame), height=self.height, width=self.width)
 
 
 class Scaling(Geometric, abstract=True):
@@ -45,11 +43,15 @@ class Scaling(Geometric, abstract=True):
     def sampling(self, frame: Frame) -> Sampling:
         return Sampling("edge", interpolation=self.interpolation or frame.sampling.interpolation)
 
+    def check_antialias(self, frame: Frame, antialias: bool) -> None:
+        if antialias and self.sampling(frame).interpolation == "nearest":
+            raise SpecError(f'{self!r} cannot antialias nearest pixels. Add interpolation="bilinear".')
+
     def stretch(self, xp: Namespace, frame: Frame, size: tuple[Size, Size], box: Box | None = None) -> Warp:
         """Resize `box`, or the whole image, to `size`."""
         width, height = box[2:] if box else (xp.length(frame.width), xp.length(frame.height))
         sampling = self.sampling(frame)
-        tie = _TIE_BREAK if sampling.interpolation == "nearest" else 0.0
+        tie = TIE_BREAK if sampling.interpolation == "nearest" else 0.0
         matrix = Matrix(xx=width / xp.length(size[1]), x0=tie, yy=height / xp.length(size[0]), y0=tie)
         return Warp(matrix, size, sampling, box, stays_inside=True)
 
@@ -68,8 +70,7 @@ class Resize(FixedSize, Scaling):
     crop: bool = field(default=False, kw_only=True)
 
     def output(self, frame: Frame) -> Frame:
-        if self.antialias and self.sampling(frame).interpolation == "nearest":
-            raise SpecError(f'{self!r} cannot antialias nearest pixels. Add interpolation="bilinear".')
+        self.check_antialias(frame, self.antialias)
         return super().output(frame)
 
     def lower(self, draws: Draws, frame: Frame) -> list[Primitive]:
@@ -155,6 +156,22 @@ class RandomCrop(Crop):
         return draws.position(self.x, room_across), draws.position(self.y, room_down)
 
 
+def random_box(draws: Draws, frame: Frame, ranges: Any, fallback: Box) -> Box:
+    """The first of ten boxes that fits, drawn from the `area`, `aspect`, `x` and `y` of `ranges`."""
+    xp, (narrowest, widest) = draws.xp, bounds(ranges.aspect)
+    full_width, full_height = xp.length(frame.width), xp.length(frame.height)
+    width, height, found = fallback.width, fallback.height, 0.0
+    for _ in range(_CROP_ATTEMPTS):
+        side = xp.sqrt(draws.uniform(ranges.area) * (full_width * full_height))
+        skew = xp.exp(draws.uniform((math.log(narrowest) / 2, math.log(widest) / 2)))
+        across, down = xp.round(side * skew), xp.round(side / skew)
+        fits = (across <= full_width) & (down <= full_height) & (across * down > 0.0)
+        width, height, found = choose(xp, fits, (across, down, 1.0), (width, height, found))
+    corner = draws.position(ranges.x, full_width - width), draws.position(ranges.y, full_height - height)
+    x, y = choose(xp, found > 0.0, corner, fallback[:2])
+    return Box(x, y, width, height)
+
+
 class RandomResizedCrop(FixedSize, Scaling):
     """Cut out a random window and resize it, as in ImageNet training.
 
@@ -172,19 +189,8 @@ class RandomResizedCrop(FixedSize, Scaling):
     y: Position = field(default=(0.0, 1.0), kw_only=True)
 
     def lower(self, draws: Draws, frame: Frame) -> list[Primitive]:
-        xp, (narrowest, widest) = draws.xp, bounds(self.aspect)
-        full_width, full_height = xp.length(frame.width), xp.length(frame.height)
-        central = _central_box(xp, frame, narrowest, widest)
-        width, height, found = central.width, central.height, 0.0
-        for _ in range(_CROP_ATTEMPTS):
-            side = xp.sqrt(draws.uniform(self.area) * (full_width * full_height))
-            skew = xp.exp(draws.uniform((math.log(narrowest) / 2, math.log(widest) / 2)))
-            across, down = xp.round(side * skew), xp.round(side / skew)
-            fits = (across <= full_width) & (down <= full_height) & (across * down > 0.0)
-            width, height, found = choose(xp, fits, (across, down, 1.0), (width, height, found))
-        corner = draws.position(self.x, full_width - width), draws.position(self.y, full_height - height)
-        x, y = choose(xp, found > 0.0, corner, central[:2])
-        return [self.stretch(xp, frame, (self.height, self.width), Box(x, y, width, height))]
+        box = random_box(draws, frame, self, _central_box(draws.xp, frame, *bounds(self.aspect)))
+        return [self.stretch(draws.xp, frame, (self.height, self.width), box)]
 
     def for_eval(self) -> Op:
         return Resize(self.height, self.width, crop=True, interpolation=self.interpolation)

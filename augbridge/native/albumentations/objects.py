@@ -7,15 +7,20 @@ import cv2
 import numpy as np
 
 from augbridge.core import pixels
-from augbridge.core.draws import Samples, derive_seed
-from augbridge.core.errors import UnsupportedError
-from augbridge.core.frame import Frame
+from augbridge.core.arrays import NUMPY
+from augbridge.core.batch import Batch
+from augbridge.core.draws import Draws, Samples
 from augbridge.core.libraries import require
-from augbridge.core.primitives import Hsv, Primitive, Warp
+from augbridge.core.primitives import Hsv, Warp
 from augbridge.core.ranges import Pair
-from augbridge.native.albumentations.rules import BORDERS, INTERPOLATIONS, has_kernel
-from augbridge.native.fragment import Fragment, index_matrix
+from augbridge.engines.arrays import ARRAYS
+from augbridge.engines.stepwise import Kernels
+from augbridge.engines.targets import formats
+from augbridge.engines.targets.arrays import follower_of
+from augbridge.native.albumentations.rules import BORDERS, INTERPOLATIONS, has_kernel, is_bytes
+from augbridge.native.bridging import at, bridge_one, image_by_image, index_matrix
 from augbridge.native.translation import Translation
+from augbridge.spec import Section
 
 A = require("albumentations")
 
@@ -24,11 +29,12 @@ def export(translation: Translation, seed: int | None) -> Any:
     transforms = []
     for row in translation.rows:
         bridged = row.verdict == "bridged"
-        transforms += [Bridge(Fragment.of(row.step).to_dict())] if bridged else []
+        transforms += [Bridge(translation.section(row).to_dict())] if bridged else []
         transforms += [made.run({"A": A, "cv2": cv2}) for made in row.calls]
-    spec = translation.request.spec
+    spec, rows = translation.request.spec, translation.rows
+    spec = spec.section(rows[0].position, rows[-1].position + 1) if rows else spec
     if not translation.request.stock:
-        return Compose(transforms, value_range=spec.value_range, normalizes=spec.normalizes, seed=seed)
+        return Compose(transforms, spec.value_range, is_bytes(spec.entry()), spec.normalizes, seed=seed)
     compose = A.Compose(transforms, seed=seed)
     _share_one_stream(compose)
     return compose
@@ -42,9 +48,11 @@ def _share_one_stream(compose: Any) -> None:
 class Compose(A.Compose):  # type: ignore[name-defined]
     """An `A.Compose` that converts images to the dtype that its transforms expect, and back."""
 
-    def __init__(self, transforms: list[Any], value_range: Pair, normalizes: bool, **options: Any) -> None:
-        self.value_range = tuple(value_range)
-        self.normalizes = normalizes
+    def __init__(
+        self, transforms: list[Any], value_range: Pair, as_bytes: bool, normalizes: bool, **options: Any
+    ) -> None:
+        self.value_range = value_range[0], value_range[1]
+        self.as_bytes, self.normalizes = as_bytes, normalizes
         self._checked = False
         super().__init__(transforms, **options)
 
@@ -53,7 +61,7 @@ class Compose(A.Compose):  # type: ignore[name-defined]
         _share_one_stream(self)
 
     def __call__(self, *args: Any, **data: Any) -> dict[str, Any]:
-        working = np.dtype(np.uint8 if self.value_range == (0, 255) else np.float32)
+        working = np.dtype(np.uint8 if self.as_bytes else np.float32)
         given = {key: data[key].dtype for key in data if self._holds_images(key, data[key])}
         for key in given:
             self._checked = self._checked or pixels.check_values(data[key], self.value_range)
@@ -64,59 +72,75 @@ class Compose(A.Compose):  # type: ignore[name-defined]
         return result
 
     def to_dict_private(self) -> dict[str, Any]:
-        return super().to_dict_private() | {"value_range": self.value_range, "normalizes": self.normalizes}
+        return super().to_dict_private() | {
+            name: getattr(self, name) for name in ("value_range", "as_bytes", "normalizes")
+        }
 
     def _holds_images(self, key: str, value: Any) -> bool:
         return self.additional_targets.get(key, key) in ("image", "images") and isinstance(value, np.ndarray)
 
 
-class Bridge(A.ImageOnlyTransform):  # type: ignore[name-defined]
-    """One op as a transform. It draws from the pipeline's generator."""
+class Bridge(A.DualTransform):  # type: ignore[name-defined]
+    """One op as a transform, for images and their targets. It draws from the pipeline's generator."""
 
-    def __init__(self, fragment: dict[str, Any], p: float = 1.0) -> None:
+    _targets = A.core.type_definitions.ALL_TARGETS
+
+    def __init__(self, section: dict[str, Any], p: float = 1.0) -> None:
         super().__init__(p=p)
-        self.fragment = fragment
-        self.batch_key: int | None = None
-        self._fragment = Fragment.from_dict(fragment)
-
-    def __call__(self, *args: Any, **data: Any) -> Any:
-        targets = [key for key in data if self._additional_targets.get(key, key) not in ("image", "images")]
-        if self._fragment.op.moves_pixels and {"mask", "masks", "bboxes", "keypoints"} & set(targets):
-            raise UnsupportedError(f"{self._fragment.op!r} is bridged, and moves images only: {targets}.")
-        return super().__call__(*args, **data)
+        self.section = section
+        # Albumentations keeps a keypoint's label with its row, so rows must not change places.
+        self._section = Section.from_dict(section).replace(keypoint_pairs=())
+        [self._op] = self._section.ops
 
     def get_params(self) -> dict[str, int]:
-        shared = self._fragment.draws_per_batch and self.batch_key is not None
-        return {"key": self.batch_key if shared else self.py_random.getrandbits(31)}
+        return {"key": self.py_random.getrandbits(31)}
 
     def apply(self, img: np.ndarray, key: int, **params: Any) -> np.ndarray:
-        result = self._fragment.run(np.atleast_3d(img), key, _kernel)
+        result = bridge_one(self._section, Batch(np.atleast_3d(img)[None], {}), key, KERNELS).images[0]
         return result[..., 0] if img.ndim == 2 else result
 
+    def apply_to_mask(self, mask: np.ndarray, **params: Any) -> np.ndarray:
+        return self._follow({"masks": {"masks": mask[None]}}, **params)["masks"]["masks"][0]
 
-def _kernel(primitive: Primitive, frame: Frame, image: np.ndarray) -> np.ndarray | None:
-    if not has_kernel(primitive, frame):
-        return None
-    return _warp(primitive, image) if isinstance(primitive, Warp) else _turn_hue(primitive, image)
+    def apply_to_bboxes(self, bboxes: np.ndarray, **params: Any) -> np.ndarray:
+        moved = self._follow({"boxes": bboxes[None, :, :4]}, **params) if len(bboxes) else None
+        return np.hstack([moved["boxes"][0], bboxes[:, 4:]])[moved["box_valid"][0]] if moved else bboxes
+
+    def apply_to_keypoints(self, keypoints: np.ndarray, **params: Any) -> np.ndarray:
+        if not len(keypoints):
+            return keypoints
+        # Albumentations puts a pixel's centre at its index.
+        moved = self._follow({"keypoints": keypoints[None, :, :2] + 0.5}, **params)
+        return np.hstack([moved["keypoints"][0] - 0.5, keypoints[:, 2:]])
+
+    def _follow(self, entries: dict[str, Any], key: int, shape: Any, **params: Any) -> dict[str, Any]:
+        size, targets = shape[:2], formats.read(ARRAYS, entries, shape[:2], "rel_xyxy")
+        if self._op.moves_pixels:
+            primitives = self._section.lower(Draws(NUMPY, np.array([key], np.int32)), *(*shape, 1)[:3])
+            targets = follower_of(self._section).follow(targets, primitives, size)
+            size = [size, *(each.size for each in primitives if isinstance(each, Warp))][-1]
+        return formats.write(ARRAYS, targets, entries, size, "rel_xyxy", 0.0)
 
 
-def _warp(warp: Warp, image: np.ndarray) -> np.ndarray:
-    sampling = warp.sampling
+def _kernel(primitive: Warp | Hsv, row: int, image: np.ndarray) -> np.ndarray:
+    image = np.ascontiguousarray(image, np.uint8 if image.dtype == np.uint8 else np.float32)
+    if isinstance(primitive, Hsv):
+        low, high = primitive.value_range
+        unit = (image.astype(np.float32) - low) / (high - low)
+        turned = A.augmentations.pixel.functional.adjust_hue_torchvision(unit, at(primitive.turns, row))
+        return turned * (high - low) + low
+    sampling = primitive.sampling
     return A.augmentations.geometric.functional.warp_affine(
-        np.ascontiguousarray(image),
-        np.linalg.inv(index_matrix(warp.matrix)),
+        image,
+        np.linalg.inv(index_matrix(primitive.matrix, row)),
         interpolation=getattr(cv2, INTERPOLATIONS[sampling.interpolation]),
         fill=sampling.fill_value,
         border_mode=getattr(cv2, BORDERS[sampling.fill]),
-        output_shape=warp.size,
+        output_shape=primitive.size,
     )
 
 
-def _turn_hue(hsv: Hsv | Any, image: np.ndarray) -> np.ndarray:
-    low, high = hsv.value_range
-    unit = (image.astype(np.float32) - low) / (high - low)
-    turned = A.augmentations.pixel.functional.adjust_hue_torchvision(unit, hsv.turns.item())
-    return pixels.cast(turned * (high - low) + low, image.dtype)
+KERNELS = Kernels(has_kernel, image_by_image(_kernel))
 
 
 class Driver:
@@ -125,17 +149,13 @@ class Driver:
     def __init__(self, translation: Translation) -> None:
         self._compose = export(translation, 0)
         self._compose._checked = True
-        self._bridges = [step for step in self._compose.transforms if isinstance(step, Bridge)]
         self._python, self._bits = random.Random(0), np.random.PCG64(0)
         self._state = self._bits.state
         self._compose.set_random_state(np.random.Generator(self._bits), self._python)
 
     def __call__(self, images: np.ndarray, samples: Samples) -> np.ndarray:
-        keys = samples.keys().tolist()
-        for position, bridge in enumerate(self._bridges):
-            bridge.batch_key = derive_seed(keys[0], position)
         results = []
-        for image, key in zip(images, keys, strict=True):
+        for image, key in zip(images, samples.keys().tolist(), strict=True):
             # Setting the state costs a tenth of making a generator.
             self._python.seed(key)
             self._state["state"]["state"] = self._python.getrandbits(128)

@@ -2,19 +2,20 @@
 
 import math
 import random
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from augbridge.core.draws import MASK, Samples, derive_seed
+from augbridge.core.batch import Batch
+from augbridge.core.draws import MASK, Samples
 from augbridge.core.errors import SpecError
-from augbridge.core.frame import Frame
 from augbridge.core.libraries import require
 from augbridge.core.primitives import Linear, Primitive, Warp
-from augbridge.native.fragment import Fragment, index_matrix
+from augbridge.engines.stepwise import Kernels
+from augbridge.native.bridging import at, bridge_one, image_by_image, index_matrix
 from augbridge.native.idg.rules import FILL_MODES, ORDERS, has_kernel
 from augbridge.native.translation import Translation
+from augbridge.spec import Section
 
 
 def legacy_images() -> Any:
@@ -26,43 +27,37 @@ def export(translation: Translation, seed: int | None) -> dict[str, Any]:
     if seed is not None:
         raise SpecError("ImageDataGenerator takes no seed. Give it to its flow: generator.flow(x, seed=...).")
     arguments = {k: v for row in translation.rows for made in row.calls for k, v in made.arguments.items()}
-    if fragments := [Fragment.of(row.step) for row in translation.rows if row.verdict == "bridged"]:
-        arguments["preprocessing_function"] = Bridge(fragments)
+    if sections := [translation.section(row) for row in translation.rows if row.verdict == "bridged"]:
+        arguments["preprocessing_function"] = Bridge(sections)
     return arguments
-
-
-def _from_numpy(position: int, fragment: Fragment) -> int:
-    return int(np.random.randint(MASK))
 
 
 class Bridge:
     """A `preprocessing_function`. Like the generator, it draws from NumPy's global state."""
 
-    def __init__(self, fragments: list[Fragment]) -> None:
-        self.fragments = fragments
-        self.next_key: Callable[[int, Fragment], int] = _from_numpy
+    def __init__(self, sections: list[Section]) -> None:
+        self.sections = sections
 
     def __call__(self, image: np.ndarray) -> np.ndarray:
-        # The generator goes on to scale the result in place.
-        image = image.astype(np.float32)
-        for position, fragment in enumerate(self.fragments):
-            image = fragment.run(image, self.next_key(position, fragment), _kernel)
-        return image
+        # A copy, because the generator goes on to scale the result in place.
+        batch = Batch(image.astype(np.float32)[None], {})
+        for section in self.sections:
+            batch = bridge_one(section, batch, int(np.random.randint(MASK)), KERNELS)
+        return batch.images[0]
 
     def __repr__(self) -> str:
-        return f"<augbridge: {', '.join(repr(fragment.op) for fragment in self.fragments)}>"
+        return f"<augbridge: {', '.join(repr(section.ops[0]) for section in self.sections)}>"
 
 
-def _kernel(primitive: Primitive, frame: Frame, image: np.ndarray) -> np.ndarray | None:
-    if not has_kernel(primitive, frame):
-        return None
+def _kernel(primitive: Primitive, row: int, image: np.ndarray) -> np.ndarray:
+    image = image.astype(np.float32, copy=False)
     if isinstance(primitive, Linear):
-        return legacy_images().apply_brightness_shift(image, primitive.gain[0].item(), scale=False)
+        return legacy_images().apply_brightness_shift(image, at(primitive.gain[0], row), scale=False)
     assert isinstance(primitive, Warp)
     sampling = primitive.sampling
     return legacy_images().apply_affine_transform(
         image,
-        **_affine_arguments(index_matrix(primitive.matrix), frame),
+        **_affine_arguments(index_matrix(primitive.matrix, row), *image.shape[:2]),
         row_axis=0,
         col_axis=1,
         channel_axis=2,
@@ -72,14 +67,17 @@ def _kernel(primitive: Primitive, frame: Frame, image: np.ndarray) -> np.ndarray
     )
 
 
-def _affine_arguments(matrix: np.ndarray, frame: Frame) -> dict[str, float]:
+KERNELS = Kernels(has_kernel, image_by_image(_kernel))
+
+
+def _affine_arguments(matrix: np.ndarray, height: int, width: int) -> dict[str, float]:
     """Solve `source = pivot + rotation @ (t + shear @ zoom @ (point - pivot))` for the generator's terms."""
     linear, offset = matrix[:2, :2], matrix[:2, 2]
     theta = math.atan2(linear[1, 0], linear[0, 0])
     unrotate = np.array([[math.cos(theta), math.sin(theta)], [-math.sin(theta), math.cos(theta)]])
     (zx, slant), (_, rise) = unrotate @ linear
     # The generator swaps the sides in its pivot.
-    pivot = np.array([frame.height - 1, frame.width - 1]) / 2
+    pivot = np.array([height - 1, width - 1]) / 2
     tx, ty = unrotate @ (offset + linear @ pivot - pivot)
     shear = math.degrees(math.atan2(-slant, rise))
     return {
@@ -101,25 +99,15 @@ class Driver:
 
     def __init__(self, translation: Translation) -> None:
         self._generator = legacy_images().ImageDataGenerator(**export(translation, None), dtype="float32")
-        self._random, self._batch_key = random.Random(0), 0
-        if bridge := self._generator.preprocessing_function:
-            bridge.next_key = self._next_key
+        self._random = random.Random(0)
 
     def __call__(self, images: np.ndarray, samples: Samples) -> np.ndarray:
-        keys, results = samples.keys().tolist(), []
-        self._batch_key = keys[0]
-        for image, key in zip(images, keys, strict=True):
+        results = []
+        for image, key in zip(images, samples.keys().tolist(), strict=True):
             self._random.seed(key)
             moved = self._generator.apply_transform(image.astype(np.float32), self._draw(*image.shape[:2]))
             results.append(self._generator.standardize(moved))
         return np.stack(results)
-
-    def _next_key(self, position: int, fragment: Fragment) -> int:
-        return (
-            derive_seed(self._batch_key, position)
-            if fragment.draws_per_batch
-            else self._random.getrandbits(31)
-        )
 
     def _draw(self, height: int, width: int) -> dict[str, Any]:
         generator, uniform = self._generator, self._random.uniform

@@ -9,6 +9,7 @@ from dataclasses import replace
 from typing import Any
 
 from augbridge import ops
+from augbridge.core.arrays import is_constant
 from augbridge.core.frame import Frame
 from augbridge.core.primitives import Linear, Primitive
 from augbridge.core.ranges import bounds
@@ -24,7 +25,7 @@ from augbridge.native.rules import (
     stock,
     zoom_as,
 )
-from augbridge.native.translation import Request, Row, Translation, judge, resamples_in_place
+from augbridge.native.translation import Request, Row, Translation, judge, per_image_only, resamples_in_place
 from augbridge.ops.geometry import Flip, Resampling
 from augbridge.spec import Step
 
@@ -55,10 +56,10 @@ def translate(request: Request) -> Translation:
     return Translation("idg", request, tuple(rows))
 
 
-def has_kernel(primitive: Primitive, frame: Frame) -> bool:
+def has_kernel(primitive: Primitive, channels: int | None) -> bool:
     if isinstance(primitive, Linear):
-        plain_gain = len(primitive.bias) == 1 and isinstance(primitive.bias[0], float)
-        return plain_gain and primitive.clip == (0, 255) and frame.channels in (1, 3)
+        plain_gain = len(primitive.bias) == 1 and is_constant(primitive.bias[0]) and not primitive.bias[0]
+        return plain_gain and primitive.clip == (0, 255) and channels in (1, 3)
     return resamples_in_place(primitive)
 
 
@@ -95,8 +96,10 @@ def _in_order(steps: list[Step], matches: list[Match], stock_only: bool) -> list
 
 def _standalone(row: Row, request: Request) -> Row:
     """The generator's own flows neither tell a spec the size nor let it change."""
-    op, before, after = row.step
-    if op.moves_pixels and not isinstance(op, Flip) and request.shape[0] is None:
+    op, before, after, _ = row.step
+    if op.mixes:
+        return per_image_only(row)
+    if isinstance(op, Resampling) and request.shape[0] is None:
         note = "The generator's geometry depends on the images' shape. Pass image_size=(height, width)."
         return replace(row, verdict="unsupported", calls=(), note=note)
     result, given = request.spec.output(*request.shape), request.steps[0].before

@@ -1,5 +1,6 @@
 """The exported Keras layers, our bridge among them, and a seeded way to run them."""
 
+import inspect
 import secrets
 from collections.abc import Mapping
 from typing import Any, Self
@@ -14,9 +15,10 @@ from augbridge.core.pixels import check_shape
 from augbridge.core.primitives import Hsv, Primitive, Warp
 from augbridge.engines.graph.engine import augment
 from augbridge.engines.graph.namespaces import TensorNamespace, keras_namespace, namespace_for
-from augbridge.native.fragment import Fragment
+from augbridge.engines.stepwise import Kernels
 from augbridge.native.keras.rules import FILL_MODES, has_kernel
 from augbridge.native.translation import Row, Translation
+from augbridge.spec import Section
 
 keras = require("keras")
 
@@ -42,10 +44,11 @@ def make_layers(translation: Translation, seed: int | None, modules: Mapping[str
 
     def layers(position: int, row: Row) -> list[Any]:
         if row.verdict == "bridged":
-            return [Bridge(Fragment.of(row.step), derive_seed(seed, position))]
+            return [Bridge(translation.section(row), derive_seed(seed, position))]
         made = []
         for order, call in enumerate(row.calls):
-            seeded = {"seed": derive_seed(seed, position, order) or 1} if ".Random" in call.name.path else {}
+            takes_seed = "seed" in inspect.signature(call.name.resolve(modules)).parameters
+            seeded = {"seed": derive_seed(seed, position, order) or 1} if takes_seed else {}
             made.append(call.with_arguments(**seeded, dtype="float32").run(modules))
         return made
 
@@ -60,47 +63,59 @@ class Bridge(keras.layers.Pipeline):  # type: ignore[name-defined]
     works wherever Keras's own layers do, in tf.data under JAX and torch too.
     """
 
-    def __init__(self, fragment: Fragment, seed: int, name: str | None = None) -> None:
+    def __init__(self, section: Section, seed: int, name: str | None = None) -> None:
         dice = keras.layers.RandomBrightness((0, 1), value_range=(0, 1), seed=seed, dtype="float32")
         super().__init__([dice], name=name)
-        self.fragment, self.seed = fragment, seed
-        self.supports_jit = not fragment.op.moves_pixels
+        self.section, self.seed = section, seed
+        self.supports_jit = not section.moves_pixels
 
     def build(self, input_shape: Any) -> None:
         self.layers[0].build((None, 1, 1, 1))
 
     def call(self, inputs: Any, training: bool | None = True) -> Any:
         if isinstance(inputs, Mapping):
-            raise UnsupportedError(f"{self.fragment.op!r} is bridged, and takes images alone, not a dict.")
+            raise UnsupportedError(f"{self.section.ops[0]!r} is bridged, and takes images alone, not a dict.")
         xp = namespace_for(inputs)
-        images, fragment = xp.floats(inputs), self.fragment if training else self.fragment.for_eval()
-        if fragment is None:
+        images, section = xp.floats(inputs), self.section if training else self.section.for_eval()
+        if not section.ops:
             return images
         check_shape(tuple(images.shape))
         batch = images[None] if len(images.shape) == 3 else images
-        drawn = self.layers[0](xp.broadcast_to(xp.floats(0.0), (xp.shape(batch)[0], 1, 1, 1)), training=True)
-        result = augment(xp, fragment, batch, xp.ints(drawn[:, 0, 0, 0] * 2.0**24), self._kernel)
+        drawn = self.layers[0](
+            xp.floats(xp.arange(xp.shape(batch)[0]) * 0)[:, None, None, None], training=True
+        )
+        result = augment(xp, section, batch, xp.ints(drawn[:, 0, 0, 0] * 2.0**24), self._override)
         return result[0] if len(images.shape) == 3 else result
 
     def compute_output_spec(self, inputs: Any, training: bool | None = True) -> Any:
-        after = self.fragment.op.output(self.fragment.frame(*inputs.shape[-3:]))
+        after = self.section.output(*inputs.shape[-3:])
         return keras.KerasTensor((*inputs.shape[:-3], *after.size, after.channels), "float32")
 
     def get_config(self) -> dict[str, Any]:
-        return {"fragment": self.fragment.to_dict(), "seed": self.seed, "name": self.name}
+        return {"section": self.section.to_dict(), "seed": self.seed, "name": self.name}
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> Self:
-        return cls(Fragment.from_dict(config["fragment"]), config["seed"], config["name"])
+        return cls(Section.from_dict(config["section"]), config["seed"], config["name"])
 
-    def _kernel(self, xp: TensorNamespace, primitive: Primitive, images: Array) -> Array | None:
+    def _override(self, xp: TensorNamespace, primitive: Primitive, images: Array) -> Array | None:
         # `keras.ops` cannot take the tensors of tf.data while Keras runs on another framework.
-        if xp is not keras_namespace() or not has_kernel(primitive, self.fragment.frame(None, None, None)):
+        if xp is not keras_namespace() or not has_kernel(primitive, images.shape[-1]):
             return None
-        return _warp(xp, primitive, images) if isinstance(primitive, Warp) else _hsv(xp, primitive, images)
+        return _kernel(primitive, images)
 
 
-def _warp(xp: TensorNamespace, warp: Warp, images: Array) -> Array:
+def _kernel(primitive: Primitive, images: Array) -> Array:
+    xp = keras_namespace()
+    return (_warp if isinstance(primitive, Warp) else _hsv)(xp, primitive, xp.floats(images))
+
+
+KERNELS = Kernels(
+    has_kernel, lambda primitive, images: keras.ops.convert_to_numpy(_kernel(primitive, np.float32(images)))
+)
+
+
+def _warp(xp: TensorNamespace, warp: Warp | Any, images: Array) -> Array:
     count, sampling = xp.shape(images)[0], warp.sampling
     entries = (*warp.matrix.between_indices(), 0.0, 0.0)
     transform = keras.ops.stack([xp.broadcast_to(xp.floats(entry), (count,)) for entry in entries], axis=1)

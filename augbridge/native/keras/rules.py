@@ -8,7 +8,7 @@ from typing import Any
 from augbridge import ops
 from augbridge.core.frame import Frame
 from augbridge.core.primitives import Hsv, Primitive
-from augbridge.core.ranges import bounds, tidy
+from augbridge.core.ranges import Pair, bounds, tidy
 from augbridge.native.calls import Call, call
 from augbridge.native.rules import (
     Match,
@@ -42,7 +42,7 @@ def translate_with(rules: Rules, backend: str, request: Request) -> Translation:
     return Translation(backend, request, tuple(rows))
 
 
-def has_kernel(primitive: Primitive, frame: Frame) -> bool:
+def has_kernel(primitive: Primitive, channels: int | None) -> bool:
     return (
         primitive.sampling.fill in FILL_MODES if resamples_in_place(primitive) else isinstance(primitive, Hsv)
     )
@@ -204,20 +204,150 @@ def _grayscale(op: ops.Grayscale, frame: Frame) -> Match:
     return stock(layer("RandomGrayscale", factor=op.p)).but(op.p == 1, "it is off outside training")
 
 
+def _erasing(op: ops.Cutout | ops.RandomErasing, frame: Frame, scale: Pair) -> Call:
+    fill = None if op.fill_value == "noise" else op.fill_value
+    return layer(
+        "RandomErasing", factor=(op.p, op.p), scale=scale, fill_value=fill, value_range=frame.value_range
+    )
+
+
 @RULES.of(ops.Cutout)
 def _cutout(op: ops.Cutout, frame: Frame) -> Match:
     sides = op.height or op.size
-    erasing = layer(
-        "RandomErasing",
-        factor=(op.p, op.p),
-        scale=mapped(sides, lambda side: side**2),
-        fill_value=op.fill_value,
-        value_range=frame.value_range,
-    )
+    erasing = _erasing(op, frame, mapped(sides, lambda side: side**2))
     match = stock(erasing).drawn_as(sides, lambda side: side**2, "the square of each side")
     match = match.but((op.width or op.size) != sides, "its width and height share one range")
+    match = match.but(op.fill_value == "noise", "its noise is half black")
     match = match.but(frame.value_range is None, "it clips the fill to 0..255")
     return match.but(not anywhere(op), "it puts the box anywhere")
+
+
+@RULES.of(ops.Invert)
+def _invert(op: ops.Invert, frame: Frame) -> Match:
+    match = stock(layer("RandomInvert", factor=(op.p, op.p), value_range=frame.value_range))
+    return match.but(op.value_range(frame)[0] != 0, "it takes 0 for black")
+
+
+@RULES.of(ops.Solarize)
+def _solarize(op: ops.Solarize, frame: Frame) -> Match:
+    low, high = bounds(op.threshold)
+    match = stock(layer("Solarization", threshold_factor=(0.0, high), value_range=frame.value_range))
+    return match.always_applied(op).but(low, "its threshold always ranges from black")
+
+
+def truncating(match: Match, frame: Frame) -> Match:
+    """For layers that cast to whole levels, where rescaling can leave a level a hair short."""
+    return match.but(frame.value_range != (0, 255), "it rounds rescaled values down")
+
+
+@RULES.of(ops.Posterize)
+def _posterize(op: ops.Posterize, frame: Frame) -> Match:
+    fewest, most = bounds(op.bits)
+    factor = fewest, most + (fewest < most)
+    match = stock(layer("RandomPosterization", factor=factor, value_range=frame.value_range))
+    return truncating(match.always_applied(op).noting("its upper bound is exclusive", fewest < most), frame)
+
+
+@RULES.of(ops.AutoContrast)
+def _auto_contrast(op: ops.AutoContrast, frame: Frame) -> Match:
+    match = stock(layer("AutoContrast", value_range=frame.value_range)).always_applied(op)
+    return match.but(True, "it also runs outside training")
+
+
+@RULES.of(ops.Equalize)
+def _equalize(op: ops.Equalize, frame: Frame) -> Match:
+    match = stock(layer("Equalization", value_range=frame.value_range)).always_applied(op)
+    return match.but(True, "it pools one histogram over the whole batch")
+
+
+@RULES.of(ops.CLAHE)
+def _clahe(op: ops.CLAHE, frame: Frame) -> Match:
+    settings = {"clip_limit": sum(bounds(op.limit)) / 2, "tile_grid_size": (op.tiles, op.tiles)}
+    made = layer("ContrastLimitedAdaptiveHistogramEqualization", value_range=frame.value_range, **settings)
+    return stock(made).always_applied(op).but(True, "it has one limit, and equalises each channel")
+
+
+@RULES.of(ops.GaussianBlur)
+def _gaussian_blur(op: ops.GaussianBlur, frame: Frame) -> Match:
+    low, high = mapped(op.sigma, lambda sigma: max(sigma, 0.01))
+    settings = {
+        "kernel_size": 2 * op.radius + 1,
+        "sigma": (min(low, 1.0), high),
+        "value_range": frame.value_range,
+    }
+    match = stock(layer("RandomGaussianBlur", factor=(op.p, op.p), **settings))
+    return match.but(True, "it draws once a batch, and darkens the rim")
+
+
+@RULES.of(ops.GaussianNoise)
+def _gaussian_noise(op: ops.GaussianNoise, frame: Frame) -> Match:
+    low, high = op.value_range(frame)
+    noise = layer("GaussianNoise", stddev=sum(bounds(op.std)) / 2)
+    match = stock(layer("Rescaling", scale=1 / (high - low)), noise, layer("Rescaling", scale=high - low))
+    return match.always_applied(op).but(True, "it has one deviation, and does not clip")
+
+
+@RULES.of(ops.RandomErasing)
+def _random_erasing(op: ops.RandomErasing, frame: Frame) -> Match:
+    made = _erasing(op, frame, bounds(op.area))
+    return stock(made).but(True, "it draws the square of each side, not an area and an aspect")
+
+
+@RULES.of(ops.Perspective)
+def _perspective(op: ops.Perspective, frame: Frame) -> Match:
+    made = layer("RandomPerspective", factor=(op.p, op.p), scale=2 * reach(op.shift))
+    return stock(made).but(True, "it has a constant fill alone, and its own way to draw the corners")
+
+
+@RULES.of(ops.Elastic)
+def _elastic(op: ops.Elastic, frame: Frame) -> Match:
+    made = layer("RandomElasticTransform", factor=(op.p, op.p), value_range=frame.value_range)
+    return stock(made).but(True, "it smooths noise instead of moving a grid, with a strength of its own")
+
+
+@RULES.of(ops.Letterbox)
+def _letterbox(op: ops.Letterbox, frame: Frame) -> Match:
+    made = layer("Resizing", height=op.height, width=op.width, pad_to_aspect_ratio=True)
+    return stock(made).but(True, "it pads with zeros before it resizes")
+
+
+def in_written_order(rules: Rules, op: ops.Group | ops.ColorJitter, frame: Frame) -> Match:
+    children = op.parts if isinstance(op, ops.ColorJitter) else op.ops
+    match = reduce(add, (rules.match(child, frame) for child in children), stock()).always_applied(op)
+    return match.but(isinstance(op, ops.ColorJitter) and len(children) > 1, "the order is fixed")
+
+
+@RULES.of(ops.Group, ops.ColorJitter)
+def _sequence(op: ops.Group | ops.ColorJitter, frame: Frame) -> Match:
+    return in_written_order(RULES, op, frame)
+
+
+@RULES.of(ops.RandAugment)
+def _rand_augment(op: ops.RandAugment, frame: Frame) -> Match:
+    made = layer("RandAugment", value_range=frame.value_range, num_ops=op.count, factor=op.magnitude)
+    return stock(made).always_applied(op).but(True, "it picks from other ops, once a batch, in one direction")
+
+
+@RULES.of(ops.AugMix)
+def _aug_mix(op: ops.AugMix, frame: Frame) -> Match:
+    shape = {"num_chains": op.chains, "chain_depth": bounds(op.depth)[1], "alpha": op.alpha}
+    made = layer("AugMix", value_range=frame.value_range, factor=op.magnitude, **shape)
+    return stock(made).always_applied(op).but(True, "it picks from other ops, once a batch")
+
+
+def mixing(op: ops.Op, made: Call) -> Match:
+    gap = 'it needs a dict of "images" and one-hot "labels", and can pair an image with itself'
+    return stock(made).always_applied(op).but(True, gap)
+
+
+@RULES.of(ops.MixUp)
+def _mix_up(op: ops.MixUp, frame: Frame) -> Match:
+    return mixing(op, layer("MixUp", alpha=op.alpha))
+
+
+@RULES.of(ops.CutMix)
+def _cut_mix(op: ops.CutMix, frame: Frame) -> Match:
+    return mixing(op, layer("CutMix", factor=(min(op.alpha, 1.0),) * 2))
 
 
 @RULES.of(ops.Rescale)

@@ -7,6 +7,7 @@ import numpy as np
 
 from augbridge.core.draws import Samples, derive_seed
 from augbridge.core.libraries import require
+from augbridge.native.keras.objects import KERNELS as KERNELS
 from augbridge.native.keras.objects import Bridge, batch_seed, make_layers, reseed
 from augbridge.native.keras_cv.rules import translate
 from augbridge.native.translation import Request, Translation
@@ -36,8 +37,9 @@ class _Sampler(keras_cv.core.FactorSampler):  # type: ignore[name-defined]
 def _draw_from(generator: Any, layer: Any) -> None:
     """Some layers drop their seed and take TensorFlow's global generator. No public name replaces it."""
     layer._random_generator = generator
-    if isinstance(getattr(layer, "factor", None), keras_cv.core.UniformFactorSampler):
-        layer.factor = _Sampler(layer.factor, generator)
+    for name in ("factor", "threshold_factor"):
+        if isinstance(getattr(layer, name, None), keras_cv.core.UniformFactorSampler):
+            setattr(layer, name, _Sampler(getattr(layer, name), generator))
     if isinstance(layer, keras_cv.layers.BaseImageAugmentationLayer):
         # TensorFlow cannot vectorise a generator, and would warn as it falls back to this loop.
         layer.auto_vectorize = False

@@ -8,7 +8,7 @@ from augbridge.core.frame import Frame
 from augbridge.core.ranges import bounds
 from augbridge.native.calls import Call, Name, call
 from augbridge.native.keras import rules as keras_rules
-from augbridge.native.rules import Match, Rules, is_symmetric, mapped, reach, stock
+from augbridge.native.rules import Match, Rules, is_pinned, is_symmetric, mapped, reach, stock
 from augbridge.native.translation import Request, Translation
 
 RULES = Rules(keras_rules.RULES)
@@ -108,7 +108,107 @@ def _channel_shift(op: ops.ChannelShift, frame: Frame) -> Match:
 @RULES.of(ops.Cutout)
 def _cutout(op: ops.Cutout, frame: Frame) -> Match:
     height, width = op.height or op.size, op.width or op.size
-    match = stock(_layer("RandomCutout", height_factor=height, width_factor=width, fill_value=op.fill_value))
+    match = stock(_layer("RandomCutout", height_factor=height, width_factor=width, **_fill(op)))
     return match.always_applied(op).but(
         True, "its box may hang over the edge, and is no wider than the image is high"
+    )
+
+
+def _fill(op: ops.Cutout | ops.GridMask) -> dict[str, Any]:
+    return {"fill_mode": "gaussian_noise"} if op.fill_value == "noise" else {"fill_value": op.fill_value}
+
+
+@RULES.of(ops.GridMask)
+def _grid_mask(op: ops.GridMask, frame: Frame) -> Match:
+    made = _layer("GridMask", ratio_factor=op.side, rotation_factor=reach(op.degrees) / 360, **_fill(op))
+    return stock(made).always_applied(op).but(True, "it chooses its own period")
+
+
+@RULES.of(ops.Solarize)
+def _solarize(op: ops.Solarize, frame: Frame) -> Match:
+    threshold = mapped(op.threshold, lambda share: share * 255)
+    return stock(
+        _layer("Solarization", value_range=frame.value_range, threshold_factor=threshold)
+    ).always_applied(op)
+
+
+@RULES.of(ops.Posterize)
+def _posterize(op: ops.Posterize, frame: Frame) -> Match:
+    match = stock(
+        _layer("Posterization", value_range=frame.value_range, bits=round(sum(bounds(op.bits)) / 2))
+    )
+    return keras_rules.truncating(
+        match.always_applied(op).but(not is_pinned(op.bits), "its bits are fixed"), frame
+    )
+
+
+@RULES.of(ops.AutoContrast)
+def _auto_contrast(op: ops.AutoContrast, frame: Frame) -> Match:
+    return stock(_layer("AutoContrast", value_range=frame.value_range)).always_applied(op)
+
+
+@RULES.of(ops.Equalize)
+def _equalize(op: ops.Equalize, frame: Frame) -> Match:
+    match = stock(_layer("Equalization", value_range=frame.value_range)).always_applied(op)
+    return match.but(True, "it follows Pillow's formula, about 3 levels from OpenCV's")
+
+
+@RULES.of(ops.ChannelShuffle)
+def _channel_shuffle(op: ops.ChannelShuffle, frame: Frame) -> Match:
+    match = stock(_layer("ChannelShuffle", groups=frame.channels or 3)).always_applied(op)
+    return match.but(not (frame.channels and frame.has_size), "it must know the images' shape and channels")
+
+
+@RULES.of(ops.GaussianBlur)
+def _gaussian_blur(op: ops.GaussianBlur, frame: Frame) -> Match:
+    match = stock(_layer("RandomGaussianBlur", kernel_size=2 * op.radius + 1, factor=op.sigma))
+    return match.always_applied(op).but(True, "it darkens the rim")
+
+
+@RULES.of(ops.JpegCompression)
+def _jpeg(op: ops.JpegCompression, frame: Frame) -> Match:
+    low, high = op.value_range(frame)
+    to_unit = keras_rules.layer("Rescaling", scale=1 / (high - low), offset=-low / (high - low))
+    back = keras_rules.layer("Rescaling", scale=high - low, offset=low)
+    match = stock(to_unit, _layer("RandomJpegQuality", factor=op.quality), back).always_applied(op)
+    return match.but(True, "it never draws the highest quality, and decodes with a coarser transform")
+
+
+@RULES.of(ops.Group, ops.ColorJitter)
+def _sequence(op: ops.Group | ops.ColorJitter, frame: Frame) -> Match:
+    return keras_rules.in_written_order(RULES, op, frame)
+
+
+@RULES.of(ops.ScaleJitter)
+def _scale_jitter(op: ops.ScaleJitter, frame: Frame) -> Match:
+    made = _layer("JitteredResize", target_size=(op.height, op.width), scale_factor=op.scale)
+    return stock(made).but(True, "it pads with zeros on the right and at the bottom")
+
+
+@RULES.of(ops.RandAugment)
+def _rand_augment(op: ops.RandAugment, frame: Frame) -> Match:
+    strength = {"augmentations_per_image": op.count, "magnitude": sum(bounds(op.magnitude)) / 2}
+    match = stock(_layer("RandAugment", value_range=frame.value_range, **strength)).always_applied(op)
+    return match.but(True, "it picks from other ops, with no rotation")
+
+
+@RULES.of(ops.AugMix)
+def _aug_mix(op: ops.AugMix, frame: Frame) -> Match:
+    shape = {"num_chains": op.chains, "chain_depth": list(bounds(op.depth)), "alpha": op.alpha}
+    made = _layer(
+        "AugMix", value_range=frame.value_range, severity=max(bounds(op.magnitude)[1], 0.01), **shape
+    )
+    return stock(made).always_applied(op).but(True, "its ops have other limits")
+
+
+@RULES.of(ops.MixUp, ops.CutMix)
+def _mix(op: ops.MixUp | ops.CutMix, frame: Frame) -> Match:
+    match = keras_rules.mixing(op, _layer(type(op).__name__, alpha=op.alpha))
+    return match.but(isinstance(op, ops.CutMix), "its labels ignore what the edge cuts off the box")
+
+
+@RULES.of(ops.Mosaic)
+def _mosaic(op: ops.Mosaic, frame: Frame) -> Match:
+    return keras_rules.mixing(op, _layer("Mosaic", offset=op.x)).but(
+        True, "it crops each tile instead of resizing"
     )

@@ -1,0 +1,1 @@
+"""Moves masks, boxes, keypoints and labels with the pixels, on arrays and on tensors alike."""

@@ -1,0 +1,98 @@
+"""Ops that combine the images of a batch, and weigh their labels by each one's share of the pixels."""
+
+from dataclasses import field
+from typing import Annotated, TypeAlias
+
+from pydantic import Field
+
+from augbridge.core.arrays import Value
+from augbridge.core.draws import Draws
+from augbridge.core.frame import Frame, Sampling
+from augbridge.core.matrices import Matrix
+from augbridge.core.primitives import Box, Mix, Patch, Primitive, Warp
+from augbridge.core.ranges import Range, Span
+from augbridge.core.records import Number, Whole
+from augbridge.ops.base import Geometric, Op
+
+Alpha: TypeAlias = Annotated[Number, Field(gt=0)]
+
+
+class Mixing(Geometric, abstract=True):
+    """Labels are one row of weights an image. With `classes`, class numbers become such rows."""
+
+    classes: Annotated[Whole, Field(ge=2)] | None = field(default=None, kw_only=True)
+
+    @property
+    def mixes(self) -> bool:
+        return True
+
+    def for_eval(self) -> Op | None:
+        return self.replace(p=0) if self.classes else None
+
+
+class MixUp(Mixing):
+    """Blend each image with another of the batch, with a weight from Beta(`alpha`, `alpha`).
+
+    Integer labels need the number of `classes`. Masks cannot be blended.
+
+    >>> MixUp(alpha=0.4, classes=10)
+    MixUp(alpha=0.4, classes=10)
+    """
+
+    alpha: Alpha = 0.2
+
+    def lower(self, draws: Draws, frame: Frame) -> list[Primitive]:
+        whole = Box(0.0, 0.0, draws.xp.length(frame.width), draws.xp.length(frame.height))
+        return [Mix((Patch(draws.unit(), whole, draws.dirichlet(self.alpha, 2)[0]),), opaque=False)]
+
+
+class CutMix(Mixing):
+    """Paste a box from another image of the batch.
+
+    Its share of the area is drawn from Beta(`alpha`, `alpha`). It is centred anywhere, and cut at the
+    edges. Integer labels need the number of `classes`.
+
+    >>> CutMix(classes=10, p=0.5)
+    CutMix(p=0.5, classes=10)
+    """
+
+    alpha: Alpha = 1.0
+
+    def lower(self, draws: Draws, frame: Frame) -> list[Primitive]:
+        xp, share = draws.xp, draws.xp.sqrt(draws.dirichlet(self.alpha, 2)[0])
+
+        def extent(full: Value) -> tuple[Value, Value]:
+            centre = draws.unit()
+            start, end = (xp.round(xp.clip(centre + side * share, 0.0, 1.0) * full) for side in (-0.5, 0.5))
+            return start, end - start
+
+        (x, width), (y, height) = extent(xp.length(frame.width)), extent(xp.length(frame.height))
+        return [Mix((Patch(draws.unit(), Box(x, y, width, height)),))]
+
+
+class Mosaic(Mixing):
+    """Resize each image and three others of the batch into four tiles that meet at (`x`, `y`).
+
+    Both are fractions of the image's size. Integer labels need the number of `classes`.
+
+    >>> Mosaic(x=0.5, y=0.5)
+    Mosaic(x=(0.5, 0.5), y=(0.5, 0.5))
+    """
+
+    x: Annotated[Range, Span(None, 0, 1, exclusive=True)] = (0.25, 0.75)
+    y: Annotated[Range, Span(None, 0, 1, exclusive=True)] = (0.25, 0.75)
+
+    def lower(self, draws: Draws, frame: Frame) -> list[Primitive]:
+        xp, sampling = draws.xp, Sampling("edge", interpolation=frame.sampling.interpolation)
+        width, height = xp.length(frame.width), xp.length(frame.height)
+
+        def meeting(span: Range, full: Value) -> Value:
+            return xp.maximum(xp.minimum(xp.round(draws.uniform(span) * full), full - 1.0), 1.0)
+
+        def into(tile: Box) -> Warp:
+            scale = Matrix(xx=width / xp.maximum(tile.width, 1.0), yy=height / xp.maximum(tile.height, 1.0))
+            return Warp(scale @ Matrix(x0=-tile.x, y0=-tile.y), frame.size, sampling)
+
+        x, y, pick = meeting(self.x, width), meeting(self.y, height), draws.unit()
+        tiles = Box(x, 0.0, width - x, y), Box(0.0, y, x, height - y), Box(x, y, width - x, height - y)
+        return [Mix(tuple(Patch(pick, tile, 1.0, into(tile)) for tile in tiles), into(Box(0.0, 0.0, x, y)))]
