@@ -17,14 +17,16 @@ def take_numbers(xp: TensorNamespace, counter: Any, count: Size) -> Array:
 
     def advance() -> tuple[Array, Array]:
         first = read()
+        # On torch `first` is the variable itself, so this comes before the write.
+        numbers = xp.bit_and(first + xp.arange(count), xp.ints(MASK))
         counter.assign(xp.cast(xp.bit_and(first + count, xp.ints(MASK)), xp.dtype(counter)))
         # A lock is held only until the results are ready, so one of them must follow the write.
-        return first, read()
+        return numbers, read()
 
     # A parallel tf.data map calls the layer from many threads. XLA and replicas need no lock.
     shared = xp.in_plain_graph() and not xp.ops.distribute.has_strategy()
-    first, _ = _lock().execute(advance, exclusive_resource_access=False) if shared else advance()
-    return xp.bit_and(first + xp.arange(count), xp.ints(MASK))
+    numbers, _ = _lock().execute(advance, exclusive_resource_access=False) if shared else advance()
+    return numbers
 
 
 def replica_number(xp: TensorNamespace) -> Array:

@@ -3,8 +3,6 @@
 from collections.abc import Mapping
 from typing import Any, Self
 
-import numpy as np
-
 from augbridge.adapters import counting, tensors
 from augbridge.core import pixels
 from augbridge.core.arrays import Array
@@ -12,11 +10,14 @@ from augbridge.core.draws import derive_seed, resolve_seed, sample_keys
 from augbridge.core.elements import image_key
 from augbridge.core.errors import DataError
 from augbridge.core.libraries import require
-from augbridge.engines.graph.engine import augment
+from augbridge.engines.graph.engine import augment, augment_compiled
 from augbridge.engines.graph.namespaces import TensorNamespace, keras_namespace, namespace_for
 from augbridge.spec import Spec, check_spec
 
 keras = require("keras")
+
+# Keras on torch holds uint16 as int32.
+_TENSOR_DTYPES = ("bfloat16", "int32") if keras.backend.backend() == "torch" else ("bfloat16",)
 
 
 @keras.saving.register_keras_serializable("augbridge")
@@ -42,10 +43,13 @@ class Augment(keras.layers.Layer):  # type: ignore[name-defined]
                 "The layer takes images, or a dict that holds them. For (images, labels) write "
                 "ab.map_dataset(spec, dataset), or dataset.map(lambda x, y: (layer(x), y))."
             )
-        if namespace_for(self._images(inputs)) is not keras_namespace():
+        images = self._images(inputs)
+        if namespace_for(images) is not keras_namespace():
             # Keras on JAX or torch would try to convert the tensors of tf.data to its own.
             return self.call(inputs, **options)
-        return super().__call__(np.asarray(inputs) if isinstance(inputs, list) else inputs, **options)
+        if not (keras.ops.is_tensor(images) or isinstance(images, keras.KerasTensor)):
+            inputs = self._with_images(inputs, pixels.like_input(*pixels.as_batch(images)))
+        return super().__call__(inputs, **options)
 
     def call(self, inputs: Any, training: bool | None = None) -> Any:
         images = self._images(inputs)
@@ -89,7 +93,7 @@ class Augment(keras.layers.Layer):  # type: ignore[name-defined]
 
     def _augment(self, xp: TensorNamespace, images: Array, training: bool) -> Array:
         spec, shape = self.spec if training else self.spec.for_eval(), tensors.known_shape(images)
-        tensors.check_dtype(xp.dtype(images), also=["bfloat16"])
+        tensors.check_dtype(xp.dtype(images), also=_TENSOR_DTYPES)
         tensors.output_shape(spec, shape)
         tensors.check_channels_known(shape)
         batch = tensors.as_batch(images)
@@ -97,10 +101,12 @@ class Augment(keras.layers.Layer):  # type: ignore[name-defined]
         if xp.can_read(batch):
             self._check_values(xp, batch)
         index = counting.take_numbers(xp, self._counter(xp), count) if training else xp.arange(count)
-        if training and xp.in_plain_graph():
-            tensors.assert_values(batch, spec.value_range, checked=xp.ops.reduce_all(index > 0))
         keys = sample_keys(xp, xp.ints(derive_seed(self.seed)), counting.replica_number(xp), index)
-        return pixels.like_input(augment(xp, spec, batch, keys), len(shape))
+        # A graph for inference stays free of checks and of XLA, so that it can be exported anywhere.
+        if not (training and xp.in_plain_graph()):
+            return pixels.like_input(augment(xp, spec, batch, keys), len(shape))
+        tensors.assert_values(batch, spec.value_range, checked=xp.ops.reduce_all(index > 0))
+        return pixels.like_input(augment_compiled(xp, spec, batch, keys, "float32"), len(shape))
 
     def _counter(self, xp: TensorNamespace) -> Any:
         if xp is keras_namespace():

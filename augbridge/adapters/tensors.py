@@ -61,10 +61,11 @@ def assert_values(batch: Array, value_range: Pair, checked: Array) -> Array:
     dtype = np.dtype(batch.dtype.name if batch.dtype.is_integer else "float32")
 
     def check() -> Array:
-        values = tf.cast(batch, "float32")
-        least, most = tf.reduce_min(values), tf.reduce_max(values)
-        lit = tf.cast(tf.shape(values)[0] == 1, "float32")
-        dark = tf.reduce_all((values == 0) | (values == lit))
+        least, most, first = (
+            tf.cast(x, "float32") for x in (tf.reduce_min(batch), tf.reduce_max(batch), batch[:1])
+        )
+        one_faint_frame = (tf.shape(batch)[0] == 1) & tf.reduce_all((first == 0) | (first == 1))
+        dark = ((least >= 0) & (most <= 0)) | one_faint_frame
         wrong = pixels.contradicts(least, most, dtype, value_range) | ~tf.math.is_finite(most - least)
         message = (
             f"The spec has value_range=({value_range[0]:g}, {value_range[1]:g}), but these "

@@ -16,7 +16,7 @@ from augbridge.core.draws import derive_seed, resolve_seed, sample_keys
 from augbridge.core.elements import image_key
 from augbridge.core.errors import DataError
 from augbridge.core.libraries import require
-from augbridge.engines.graph.engine import augment
+from augbridge.engines.graph.engine import augment_compiled
 from augbridge.engines.graph.namespaces import tensorflow_namespace
 from augbridge.spec import Spec, check_spec
 
@@ -59,7 +59,7 @@ def map_dataset(
     dtype = "float32" if spec.normalizes else images.dtype.name
     if backend == "graph":
         tensors.check_channels_known(shape)
-        return _map(spec, dataset, seed, _in_graph(spec, seed, dtype, None not in shape[-3:]), check=True)
+        return _map(spec, dataset, seed, _in_graph(spec, seed, dtype), check=True)
     transform = _in_python(spec, backend, seed, dtype)
     if len(shape) == 4 or spec.draws_per_batch or not _can_stack(dataset.element_spec):
         return _map(spec, dataset, seed, transform)
@@ -92,20 +92,28 @@ def _map_in_groups(spec: Spec, dataset: Any, seed: int | None, transform: _Trans
     shape = _images(spec, dataset.element_spec).shape
     values = max(shape.num_elements(), math.prod(tensors.output_shape(spec, tuple(shape))))  # type: ignore[arg-type]
 
+    def whole(parts: tuple[Any, ...]) -> Any:
+        return tf.nest.pack_sequence_as(dataset.element_spec, tf.nest.flatten(parts))
+
+    def take_apart(*parts: Any) -> Any:
+        return tf.data.Dataset.from_tensor_slices(whole(parts))
+
     def edit(source: Any, change: Callable[[Array], Array]) -> Any:
         @tf.autograph.experimental.do_not_convert
         def apply(*parts: Any) -> Any:
-            element = tf.nest.pack_sequence_as(source.element_spec, tf.nest.flatten(parts))
+            element = whole(parts)
             return _with_images(spec, element, change(_images(spec, element)))
 
         return source.map(apply) if len(shape) == 2 else source
 
     groups = dataset.batch(min(max(_GROUP_VALUES // values, 1), _GROUP_IMAGES))
     groups = edit(_map(spec, edit(groups, lambda x: x[..., None]), seed, transform), lambda x: x[..., 0])
+    # Unlike `unbatch`, this hands out views.
+    singles = groups.flat_map(tf.autograph.experimental.do_not_convert(take_apart))
     length = dataset.cardinality()
     if tf.get_static_value(length) in (None, tf.data.UNKNOWN_CARDINALITY):
-        return groups.unbatch()
-    return groups.unbatch().apply(tf.data.experimental.assert_cardinality(length))
+        return singles
+    return singles.apply(tf.data.experimental.assert_cardinality(length))
 
 
 def _in_python(spec: Spec, backend: str, seed: int | None, dtype: str) -> _Transform:
@@ -117,19 +125,13 @@ def _in_python(spec: Spec, backend: str, seed: int | None, dtype: str) -> _Trans
     return lambda *arguments: tf.numpy_function(call, arguments, dtype, stateful=False)
 
 
-def _in_graph(spec: Spec, seed: int | None, dtype: str, has_size: bool) -> _Transform:
-    tf, xp, key = require("tensorflow"), tensorflow_namespace(), derive_seed(resolve_seed(seed))
+def _in_graph(spec: Spec, seed: int | None, dtype: str) -> _Transform:
+    xp, key = tensorflow_namespace(), derive_seed(resolve_seed(seed))
 
     def transform(batch: Array, epoch: Array, index: Array) -> Array:
-        result = augment(xp, spec, batch, sample_keys(xp, xp.ints(key), epoch, index))
-        return (
-            tf.saturate_cast(tf.round(result), dtype)
-            if np.dtype(dtype).kind == "u"
-            else xp.cast(result, dtype)
-        )
+        return augment_compiled(xp, spec, batch, sample_keys(xp, xp.ints(key), epoch, index), dtype)
 
-    # XLA compiles for each size that it meets, which costs far more than it saves.
-    return xp.compile(transform) if has_size and not spec.draws_per_batch else transform
+    return transform
 
 
 def _can_stack(structure: Any) -> bool:

@@ -30,7 +30,7 @@ def numbered(dataset: Any, seed: int | None, batch_of: Callable[[Any], Array], c
         return state, (element, *(tf.cast(number % (MASK + 1), "int32") for number in (epoch, index)))
 
     zero = tf.constant(0, "int64")
-    tickets = tf.data.Dataset.counter()
+    tickets = tf.data.Dataset.range(tf.int64.max)
     return tf.data.Dataset.zip(dataset, _draws(seed), tickets).scan((zero, zero, False), step)
 
 

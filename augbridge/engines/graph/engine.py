@@ -2,7 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any, TypeAlias
+
+import numpy as np
 
 from augbridge.core.arrays import Array
 from augbridge.core.draws import Draws
@@ -46,14 +49,47 @@ def augment(
     xp: TensorNamespace, program: Program, images: Array, keys: Array, override: Override | None = None
 ) -> Array:
     """Augment an (N, H, W, C) tensor into float32. `keys` come from `sample_keys`, one an image."""
-    return xp.call_as_written(_augment, xp, program, images, keys, override)
+    return xp.call_as_written(lambda: _run(xp, _plan(xp, program, images, keys), images, override))
 
 
-def _augment(
-    xp: TensorNamespace, program: Program, images: Array, keys: Array, override: Override | None
-) -> Array:
+def augment_compiled(xp: TensorNamespace, program: Program, images: Array, keys: Array, dtype: str) -> Array:
+    """`augment` into `dtype`, for a TensorFlow graph that is not compiled itself.
+
+    XLA compiles for each size that it meets, so it takes over at the first step whose size is fixed.
+    """
+
+    def finish(plan: list[Primitive], source: Array) -> Array:
+        result = _run(xp, plan, source)
+        if dtype.startswith("uint"):
+            result = xp.clip(xp.round(result), 0.0, float(np.iinfo(dtype).max))
+        return xp.cast(result, dtype)
+
+    def whole(source: Array, keys: Array) -> Array:
+        return finish(_plan(xp, program, source, keys), source)
+
+    if program.draws_per_batch:
+        return whole(images, keys)
+    if _has_size(images):
+        return xp.compile(whole)(images, keys)
+    plan = _plan(xp, program, images, keys)
+    while plan and not _has_size(images):
+        images = _run(xp, [plan.pop(0)], images)
+    return xp.compile(partial(finish, plan))(images) if plan else finish(plan, images)
+
+
+def _has_size(images: Array) -> bool:
+    return None not in tuple(images.shape)[1:3]
+
+
+def _plan(xp: TensorNamespace, program: Program, images: Array, keys: Array) -> list[Primitive]:
     _, height, width, channels = xp.shape(images)
-    for position, primitive in enumerate(fuse(xp, program.lower(Draws(xp, keys), height, width, channels))):
+    return fuse(xp, program.lower(Draws(xp, keys), height, width, channels))
+
+
+def _run(
+    xp: TensorNamespace, plan: list[Primitive], images: Array, override: Override | None = None
+) -> Array:
+    for position, primitive in enumerate(plan):
         result = override(xp, primitive, xp.floats(images)) if override else None
         if result is None:
             if position and not isinstance(primitive, _READ_ONCE):

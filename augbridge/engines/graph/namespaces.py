@@ -242,8 +242,12 @@ class TensorFlowNamespace(TensorNamespace):
         return x.numpy()
 
     def compile(self, function: Callable[..., Array]) -> Callable[..., Array]:
+        tf = self.ops
+        if tf.config.list_physical_devices("GPU") and not tf.test.is_built_with_gpu_support():
+            # A plug-in GPU, such as Apple's, has no XLA.
+            return function
         # TensorFlow counts traces by code object, and would warn that the fifth spec is retracing.
-        return self.ops.function(functools.partial(function), jit_compile=True, autograph=False)
+        return tf.function(functools.partial(function), jit_compile=True, autograph=False)
 
     # TensorFlow has public names neither for the barrier nor for asking whether XLA is compiling.
     def barrier(self, x: Array) -> Array:
