@@ -7,7 +7,7 @@ from augbridge.adapters.preprocessing import as_preprocessing_function
 from augbridge.adapters.registration import register_layers
 from augbridge.adapters.tf_data import map_dataset
 from augbridge.augmenter import Augmenter, build
-from augbridge.backends import explain, export
+from augbridge.backends import explain, export, register_backend, to_code
 from augbridge.core.errors import AugbridgeError, DataError, MissingLibraryError, SpecError, UnsupportedError
 from augbridge.ops import (
     CLAHE,
@@ -75,6 +75,7 @@ from augbridge.ops import (
     ZCAWhiten,
     Zoom,
 )
+from augbridge.serialize import load
 from augbridge.spec import Spec
 
 register_layers()
@@ -160,6 +161,9 @@ __all__ = [
     "flow",
     "flow_from_dataframe",
     "flow_from_directory",
+    "load",
     "map_dataset",
     "presets",
+    "register_backend",
+    "to_code",
 ]

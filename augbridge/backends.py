@@ -62,6 +62,19 @@ BACKENDS = {
     "keras_cv": _library("keras_cv", "tensorflow", "keras_cv", makes_layers=True),
     "albumentations": _library("albumentations", "albumentations"),
 }
+_BUILT_IN = frozenset(BACKENDS)
+
+
+def register_backend(name: str, make_runner: Callable[[Spec], Runner]) -> None:
+    """Add a backend that `build`, the flows, `map_dataset` and `compare` then know by `name`.
+
+    `make_runner(spec)` returns `run(images, samples, dtype)`, which augments an (N, H, W, C) array into a
+    new one. To be repeatable it draws from `samples.keys()`, one seed an image. It is never given targets,
+    mixing or foreign steps: augbridge runs those around it.
+    """
+    if name in _BUILT_IN or not callable(make_runner):
+        raise SpecError(f"register_backend({name!r}, ...) needs a name of its own, and a function of a spec.")
+    BACKENDS[name] = Backend(lambda spec, threads: make_runner(spec))
 
 
 def get_backend(name: str) -> Backend:
@@ -109,6 +122,24 @@ def export(
     library = get_library(backend)
     translation = check_supported(explain(spec, backend, image_size=image_size, stock=stock))
     return library.export(translation, None if seed is None else resolve_seed(seed))
+
+
+def to_code(spec: Spec, library: str, *, image_size: Sequence[int] | None = None) -> str:
+    """Give Python that defines `augment` from the library's stock objects alone.
+
+    A comment names each difference from the spec. An op that nothing approximates is an error.
+
+    >>> import augbridge as ab
+    >>> print(to_code(ab.Spec([ab.HorizontalFlip()]), "keras"), end="")
+    import keras
+    <BLANKLINE>
+    augment = keras.layers.Pipeline([
+        keras.layers.RandomFlip(mode='horizontal'),
+    ])
+    """
+    return get_library(library).source(
+        check_supported(explain(spec, library, image_size=image_size, stock=True))
+    )
 
 
 def get_library(name: str) -> Library:

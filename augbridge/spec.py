@@ -1,5 +1,6 @@
 """The spec: a list of ops, and the settings that they share."""
 
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import field, replace
 from functools import cached_property
@@ -19,11 +20,11 @@ from augbridge.core.ranges import Pair, Span, is_number
 from augbridge.core.records import Number, Record, Whole
 from augbridge.ops.base import WRAPPERS, Op, Probability
 from augbridge.ops.choice import nested
-from augbridge.ops.foreign import Foreign
+from augbridge.ops.foreign import Custom, Foreign
 from augbridge.ops.lowering import lower_op, output_of
 from augbridge.ops.mixing import Mixing
 from augbridge.ops.normalization import Normalization
-from augbridge.ops.plain import op_from_plain, to_plain
+from augbridge.ops.plain import Functions, placed, record_from_plain, to_plain
 
 FORMAT_VERSION = 1
 _FIT_BATCH_VALUES = 2**23
@@ -144,11 +145,33 @@ class Spec(Record):
         return {"version": FORMAT_VERSION, **settings, "ops": to_plain(self.ops)}
 
     @classmethod
-    def from_dict(cls, data: Mapping[str, Any]) -> Self:
-        arguments = dict(data)
-        if (version := arguments.pop("version", FORMAT_VERSION)) != FORMAT_VERSION:
-            raise SpecError(f"This spec has format version {version!r}. Upgrade augbridge to read it.")
-        return cls([op_from_plain(op) for op in arguments.pop("ops", ())], **arguments)
+    def from_dict(cls, data: Any, *, functions: Functions | None = None) -> Self:
+        """`functions` supplies the function of each `Custom` op, by name."""
+        data = {"ops": data} if isinstance(data, list) else data
+        if not isinstance(data, Mapping):
+            raise SpecError('A spec is a mapping with a list of "ops", as in "ops: [HorizontalFlip]".')
+        settings = {key: value for key, value in data.items() if key.lower() not in ("version", "$schema")}
+        for key in (key for key in data if key.lower() == "version" and str(data[key]) not in ("1", "1.0")):
+            with placed(key):
+                raise SpecError(
+                    f"The format version is {data[key]!r}, not {FORMAT_VERSION}. Upgrade augbridge."
+                )
+        spec = record_from_plain(cls, settings, functions or {}, lambda arguments: cls(**arguments))
+        if "ops" not in map(str.lower, settings):
+            raise SpecError('The spec has no "ops". Write "ops: []" for one that does nothing.')
+        return spec
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a YAML or JSON file, by the name's ending. `ab.load` reads it back."""
+        from augbridge.core import documents
+
+        inner = (op for op in self.ops if isinstance(op, Custom))
+        functions = {(op.name, op.function) for op in inner}
+        if len(functions) > len({name for name, _ in functions}):
+            raise SpecError(
+                "A file tells Custom functions apart by name, and two share one. Define each with def."
+            )
+        documents.write(path, self.to_dict())
 
     def entry(self, height: Size = None, width: Size = None, channels: int | None = None) -> Frame:
         """What is known before the first op, for images of this shape."""

@@ -191,6 +191,11 @@ def test_layers_take_uint8_and_single_images_under_mixed_precision(layers):
     assert np.abs(result - reference.run(spec, PHOTOS[:1])[0]).max() < 0.05
 
 
+def test_layers_do_not_compute_in_uint8(layers):
+    spec = ab.Spec([ab.Resize(24, 32), ab.Brightness(offset=(0.4, 0.4))])
+    assert np.abs(ab.export(spec, layers)(PHOTOS) - reference.run(spec, PHOTOS)).max() < 0.05
+
+
 def test_layers_draw_anew_each_epoch_and_repeat_with_their_seed(layers):
     import tensorflow as tf
 

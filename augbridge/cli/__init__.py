@@ -9,6 +9,7 @@ import typer
 
 from augbridge.cli.check import check
 from augbridge.cli.compare import compare
+from augbridge.cli.specs import explain, schema, translate
 from augbridge.core.errors import AugbridgeError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
@@ -31,5 +32,5 @@ def _register(command: Callable[..., None]) -> None:
             raise typer.Exit(1) from None
 
 
-for _command in (compare, check):
+for _command in (compare, explain, translate, check, schema):
     _register(_command)

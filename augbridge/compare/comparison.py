@@ -11,6 +11,7 @@ from augbridge.augmenter import build
 from augbridge.backends import BACKENDS, get_backend
 from augbridge.compare import measuring
 from augbridge.core.errors import AugbridgeError
+from augbridge.core.writing import write_atomically
 from augbridge.native.translation import Request, Translation
 from augbridge.spec import Spec, check_spec
 
@@ -44,7 +45,7 @@ class Comparison:
         """Write one self-contained HTML file."""
         from augbridge.compare.report import render
 
-        Path(path).write_text(render(self), encoding="utf-8", errors="replace")
+        write_atomically(path, render(self).encode(errors="replace"))
 
 
 def compare(

@@ -12,6 +12,14 @@ class SpecError(AugbridgeError, ValueError):
     """An op, a spec or an option was written wrongly."""
 
 
+class PlacedError(SpecError):
+    """A mistake in a file, with its line where that is known."""
+
+    def __init__(self, message: str, line: int | None = None) -> None:
+        super().__init__(message)
+        self.line = line
+
+
 class DataError(AugbridgeError, ValueError):
     """The images do not fit the spec, or cannot be read."""
 

@@ -30,6 +30,12 @@ def _cache(function: _Function) -> _Function:
     return cast(_Function, functools.cache(function))
 
 
+class ArgumentError(SpecError):
+    def __init__(self, message: str, argument: str = "") -> None:
+        super().__init__(message)
+        self.argument = argument
+
+
 def _number(value: Any) -> Any:
     if not is_number(value):
         raise ValueError("give a finite number.")
@@ -56,7 +62,8 @@ class Record:
         for name, value in kwargs.items():
             if name not in signature.parameters:
                 valid = suggest(name, (entry.name for entry in parameters(cls)))
-                raise SpecError(f"{cls.__name__} has no argument {name!r} (given {value!r}). {valid}")
+                message = f"{cls.__name__} has no argument {name!r} (given {_shorten(value)}). {valid}"
+                raise ArgumentError(message, name)
         try:
             signature.bind(None, *args, **kwargs)
         except TypeError as error:
@@ -96,14 +103,14 @@ class Record:
         try:
             if span is None:
                 return adapter(type(self), name).validate_python(value)
-            optional = type(None) in get_args(get_args(_hints(type(self))[name])[0])
+            optional = type(None) in get_args(get_args(hints(type(self))[name])[0])
             return None if value is None and optional else span.parse(value)
         except ValidationError as error:
             message = error.errors()[0]["msg"].removeprefix("Value error, ").rstrip(".")
             reason = message.replace("Input should", "the value should") + "."
         except ValueError as error:
             reason = str(error)
-        raise SpecError(f"{type(self).__name__}({name}={_shorten(value)}): {reason}")
+        raise ArgumentError(f"{type(self).__name__}({name}={_shorten(value)}): {reason}", name)
 
 
 @_cache
@@ -118,17 +125,17 @@ def parameters(record: type) -> list[dataclasses.Field[Any]]:
 @_cache
 def spans(record: type) -> dict[str, Span]:
     """The record's `Range` fields."""
-    hints = _hints(record).items()
-    return {name: note for name, hint in hints for note in get_args(hint) if isinstance(note, Span)}
+    annotations = hints(record).items()
+    return {name: note for name, hint in annotations for note in get_args(hint) if isinstance(note, Span)}
 
 
 @_cache
 def adapter(record: type, name: str) -> TypeAdapter[Any]:
-    return TypeAdapter(_hints(record)[name], config=ConfigDict(arbitrary_types_allowed=True))
+    return TypeAdapter(hints(record)[name], config=ConfigDict(arbitrary_types_allowed=True))
 
 
 @_cache
-def _hints(record: type) -> dict[str, Any]:
+def hints(record: type) -> dict[str, Any]:
     return get_type_hints(record, include_extras=True)
 
 

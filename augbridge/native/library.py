@@ -31,6 +31,9 @@ class Library:
     def translate(self, request: Request) -> Translation:
         return self._module("rules").translate(request)
 
+    def source(self, translation: Translation) -> str:
+        return self._module("rules").source(translation)
+
     def export(self, translation: Translation, seed: int | None) -> Any:
         return self._module("objects").export(translation, seed)
 

@@ -124,6 +124,14 @@ def resamples_in_place(primitive: Primitive) -> TypeGuard[Warp]:
     return not primitive.resizes
 
 
+def in_a_graph(row: Row) -> Row:
+    """For a library whose objects may be traced."""
+    if row.verdict != "bridged" or not isinstance(row.op, Foreign):
+        return row
+    note = "It runs in Python, so it cannot be a layer. ab.build, the flows and map_dataset can run it."
+    return replace(row, verdict="unsupported", note=note)
+
+
 def per_image_only(row: Row) -> Row:
     """For a library that hands its extension point one image at a time."""
     if not row.op.mixes:

@@ -64,6 +64,14 @@ class Op(Record):
         """What stands in for this op outside training."""
         return None
 
+    def to_arguments(self) -> dict[str, Any]:
+        """What a spec file holds for this op."""
+        return self.arguments()
+
+    @classmethod
+    def from_arguments(cls, arguments: dict[str, Any]) -> "Op":
+        return cls(**arguments)
+
     def value_range(self, frame: Frame) -> Pair:
         """The range that this op clips to."""
         if frame.value_range is None:

@@ -27,7 +27,10 @@ class Foreign(Op, abstract=True):
         raise NotImplementedError
 
     def lower(self, draws: Draws, frame: Frame) -> list[Primitive]:
-        raise UnsupportedError(
+        raise self.outside_python()
+
+    def outside_python(self) -> UnsupportedError:
+        return UnsupportedError(
             f"{self!r} runs in Python, so it cannot be part of a graph. Use ab.build, a flow, or "
             'ab.map_dataset with another backend than "graph".'
         )
@@ -79,6 +82,9 @@ class Custom(Foreign):
             )
         pairs = zip(batch.split(), keys, strict=True)
         return [one._replace(images=self._call(one.images[0], key, frame)[None]) for one, key in pairs]
+
+    def to_arguments(self) -> dict[str, Any]:
+        return self.arguments() | {"function": self.name}
 
     def __repr__(self) -> str:
         options = (f"{name}={value!r}" for name, value in self.arguments().items() if name != "function")

@@ -29,7 +29,7 @@ def export(translation: Translation, seed: int | None) -> Any:
     transforms = []
     for row in translation.rows:
         bridged = row.verdict == "bridged"
-        transforms += [Bridge(translation.section(row).to_dict())] if bridged else []
+        transforms += [Bridge(translation.section(row))] if bridged else []
         transforms += [made.run({"A": A, "cv2": cv2}) for made in row.calls]
     spec, rows = translation.request.spec, translation.rows
     spec = spec.section(rows[0].position, rows[-1].position + 1) if rows else spec
@@ -85,12 +85,17 @@ class Bridge(A.DualTransform):  # type: ignore[name-defined]
 
     _targets = A.core.type_definitions.ALL_TARGETS
 
-    def __init__(self, section: dict[str, Any], p: float = 1.0) -> None:
+    def __init__(self, section: Section | dict[str, Any], p: float = 1.0) -> None:
         super().__init__(p=p)
-        self.section = section
+        section = section if isinstance(section, Section) else Section.from_dict(section)
         # Albumentations keeps a keypoint's label with its row, so rows must not change places.
-        self._section = Section.from_dict(section).replace(keypoint_pairs=())
+        self._section = section.replace(keypoint_pairs=())
         [self._op] = self._section.ops
+
+    @property
+    def section(self) -> dict[str, Any]:
+        """What `A.to_dict` saves."""
+        return self._section.to_dict()
 
     def get_params(self) -> dict[str, int]:
         return {"key": self.py_random.getrandbits(31)}

@@ -6,7 +6,7 @@ normalises, and every other spec on float32.
 
 from dataclasses import replace
 from functools import reduce
-from operator import add, neg
+from operator import add
 from typing import Any
 
 from augbridge import ops
@@ -27,6 +27,7 @@ from augbridge.native.rules import (
     stock,
     zoom_as,
 )
+from augbridge.native.source import calls_of, module
 from augbridge.native.translation import Request, Translation, judge, per_image_only, resamples_in_place
 from augbridge.ops.geometry import Resampling
 
@@ -58,6 +59,13 @@ def translate(request: Request) -> Translation:
     rows = tuple(map(per_image_only, rows)) if request.standalone else rows
     dtype = "uint8" if request.spec.value_range == (0, 255) else "float32"
     return Translation("albumentations", request, rows, (f"Give it {dtype} images.",) * request.stock)
+
+
+def source(translation: Translation) -> str:
+    uses_opencv = any("cv2." in repr(row.calls) for row in translation.rows)
+    return module(
+        translation, "import albumentations as A" + "\nimport cv2" * uses_opencv, "A.Compose([", calls_of
+    )
 
 
 def has_kernel(primitive: Primitive, channels: int | None) -> bool:
@@ -96,7 +104,9 @@ def _same_name(op: ops.Op, frame: Frame) -> Match:
 @RULES.of(ops.Rotate90)
 def _rotate90(op: ops.Rotate90, frame: Frame) -> Match:
     fewest, most = bounds(op.turns)
-    return stock(_transform("RandomRotate90", op)).but(most - fewest != 3, "it draws from all four turns")
+    return (
+        stock(_transform("RandomRotate90", op)) if most - fewest == 3 else nothing("it draws all four turns")
+    )
 
 
 @RULES.of(ops.Rotate, ops.Shift, ops.Zoom, ops.Shear, ops.Affine)
@@ -341,7 +351,11 @@ def _gaussian_blur(op: ops.GaussianBlur, frame: Frame) -> Match:
 
 @RULES.of(ops.MotionBlur)
 def _motion_blur(op: ops.MotionBlur, frame: Frame) -> Match:
-    line = {"allow_shifted": False, "direction_range": (0.0, 0.0), "angle_range": mapped(op.degrees, neg)}
+    line = {
+        "allow_shifted": False,
+        "direction_range": (0.0, 0.0),
+        "angle_range": mapped(op.degrees, lambda degrees: 180 - degrees),
+    }
     made = _transform(
         "MotionBlur", op, blur_limit=mapped(op.length, lambda length: max(round(length) | 1, 3)), **line
     )

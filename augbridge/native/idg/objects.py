@@ -13,7 +13,7 @@ from augbridge.core.libraries import require
 from augbridge.core.primitives import Linear, Primitive, Warp
 from augbridge.engines.stepwise import Kernels
 from augbridge.native.bridging import at, bridge_one, image_by_image, index_matrix
-from augbridge.native.idg.rules import FILL_MODES, ORDERS, has_kernel
+from augbridge.native.idg.rules import FILL_MODES, ORDERS, arguments_of, has_kernel
 from augbridge.native.translation import Translation
 from augbridge.spec import Section
 
@@ -26,7 +26,7 @@ def legacy_images() -> Any:
 def export(translation: Translation, seed: int | None) -> dict[str, Any]:
     if seed is not None:
         raise SpecError("ImageDataGenerator takes no seed. Give it to its flow: generator.flow(x, seed=...).")
-    arguments = {k: v for row in translation.rows for made in row.calls for k, v in made.arguments.items()}
+    arguments = arguments_of(translation)
     if sections := [translation.section(row) for row in translation.rows if row.verdict == "bridged"]:
         arguments["preprocessing_function"] = Bridge(sections)
     return arguments

@@ -25,6 +25,7 @@ from augbridge.native.rules import (
     stock,
     zoom_as,
 )
+from augbridge.native.source import module
 from augbridge.native.translation import Request, Row, Translation, judge, per_image_only, resamples_in_place
 from augbridge.ops.geometry import Flip, Resampling
 from augbridge.spec import Step
@@ -53,7 +54,31 @@ def translate(request: Request) -> Translation:
     ]
     if request.standalone:
         rows = [_standalone(row, request) for row in rows]
-    return Translation("idg", request, tuple(rows))
+    shaped = any(isinstance(row.op, Resampling) and row.calls for row in rows)
+    caveats = (
+        "These arguments hold for images of {}x{}, or of the same aspect ratio.".format(*request.shape),
+    )
+    return Translation("idg", request, tuple(rows), caveats if shaped else ())
+
+
+def arguments_of(translation: Translation) -> dict[str, Any]:
+    return {
+        name: value
+        for row in translation.rows
+        for made in row.calls
+        for name, value in made.arguments.items()
+    }
+
+
+def source(translation: Translation) -> str:
+    unwritten = arguments_of(translation)
+
+    def entries(row: Row) -> list[str]:
+        names = [name for made in row.calls for name in made.arguments]
+        return [f"{name}={unwritten.pop(name)!r}" for name in names if name in unwritten]
+
+    imports = "from tensorflow.keras.preprocessing.image import ImageDataGenerator"
+    return module(translation, imports, "ImageDataGenerator(", entries)
 
 
 def has_kernel(primitive: Primitive, channels: int | None) -> bool:

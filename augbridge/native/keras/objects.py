@@ -16,21 +16,22 @@ from augbridge.core.primitives import Hsv, Primitive, Warp
 from augbridge.engines.graph.engine import augment
 from augbridge.engines.graph.namespaces import TensorNamespace, keras_namespace, namespace_for
 from augbridge.engines.stepwise import Kernels
-from augbridge.native.keras.rules import FILL_MODES, has_kernel
+from augbridge.native.keras.rules import FILL_MODES, has_kernel, opening_calls
 from augbridge.native.translation import Row, Translation
 from augbridge.spec import Section
 
 keras = require("keras")
 
-# These compute in the input's dtype, so uint8 would wrap around or be refused.
-_KEEP_INTEGERS = ("RandomBrightness", "RandomContrast", "RandomSaturation", "RandomGrayscale")
-
 
 def export(translation: Translation, seed: int | None) -> Any:
-    layers = [layer for row in make_layers(translation, seed, {"keras": keras}) for layer in row]
-    if not layers or type(layers[0]).__name__ in _KEEP_INTEGERS:
-        layers.insert(0, keras.layers.Rescaling(1.0, dtype="float32"))
-    return keras.layers.Pipeline(layers)
+    return stock_pipeline(translation, seed, {"keras": keras})
+
+
+def stock_pipeline(translation: Translation, seed: int | None, modules: Mapping[str, Any]) -> Any:
+    opening = [call.with_arguments(dtype="float32").run(modules) for call in opening_calls(translation)]
+    return keras.layers.Pipeline(
+        opening + [layer for row in make_layers(translation, seed, modules) for layer in row]
+    )
 
 
 def make_layers(translation: Translation, seed: int | None, modules: Mapping[str, Any]) -> list[list[Any]]:

@@ -21,11 +21,14 @@ from augbridge.native.rules import (
     stock,
     zoom_as,
 )
-from augbridge.native.translation import Request, Translation, judge, resamples_in_place
+from augbridge.native.source import calls_of, module
+from augbridge.native.translation import Request, Translation, in_a_graph, judge, resamples_in_place
 from augbridge.ops.geometry import Resampling
 
 RULES = Rules()
 FILL_MODES = {"constant": "constant", "edge": "nearest", "reflect": "reflect"}
+# Other layers may compute in the input's dtype, where uint8 wraps around or is refused.
+_CASTING = ("keras_cv.", *(f"keras.layers.{name}" for name in ("RandomFlip", "RandomRotation", "Rescaling")))
 _NEAREST_FILLS = {
     "mirror": ("reflect", "its reflection repeats the edge pixel"),
     "wrap": ("wrap", "it does not blend across the seam of a wrap"),
@@ -39,7 +42,21 @@ def translate(request: Request) -> Translation:
 def translate_with(rules: Rules, backend: str, request: Request) -> Translation:
     matches = ((step, rules.match(step.op, step.before)) for step in request.steps)
     rows = (judge(step, match, request, has_kernel, "Keras") for step, match in matches)
-    return Translation(backend, request, tuple(rows))
+    return Translation(backend, request, tuple(map(in_a_graph, rows)))
+
+
+def opening_calls(translation: Translation) -> list[Call]:
+    """A cast to float32, unless the first layer does that itself."""
+    rows = (row for row in translation.rows if row.calls or row.verdict == "bridged")
+    first = next(rows, None)
+    casts = first and (not first.calls or first.calls[0].name.path.startswith(_CASTING))
+    return [] if casts else [layer("Rescaling", scale=1.0)]
+
+
+def source(translation: Translation, imports: str = "import keras") -> str:
+    return module(
+        translation, imports, "keras.layers.Pipeline([", calls_of, map(repr, opening_calls(translation))
+    )
 
 
 def has_kernel(primitive: Primitive, channels: int | None) -> bool:

@@ -8,7 +8,7 @@ import numpy as np
 from augbridge.core.draws import Samples, derive_seed
 from augbridge.core.libraries import require
 from augbridge.native.keras.objects import KERNELS as KERNELS
-from augbridge.native.keras.objects import Bridge, batch_seed, make_layers, reseed
+from augbridge.native.keras.objects import Bridge, batch_seed, make_layers, reseed, stock_pipeline
 from augbridge.native.keras_cv.rules import translate
 from augbridge.native.translation import Request, Translation
 from augbridge.spec import Spec
@@ -20,8 +20,7 @@ _MODULES = {"keras": keras, "keras_cv": keras_cv}
 def export(translation: Translation, seed: int | None) -> Any:
     if not translation.request.stock:
         return Pipeline(translation, secrets.randbits(31) if seed is None else seed)
-    layers = [layer for row in make_layers(translation, seed, _MODULES) for layer in row]
-    return keras.layers.Pipeline(layers or [keras.layers.Rescaling(1.0)])
+    return stock_pipeline(translation, seed, _MODULES)
 
 
 class _Sampler(keras_cv.core.FactorSampler):  # type: ignore[name-defined]

@@ -23,6 +23,10 @@ def translate(request: Request) -> Translation:
     return replace(keras_rules.translate_with(RULES, "keras_cv", request), caveats=(caveat,))
 
 
+def source(translation: Translation) -> str:
+    return keras_rules.source(translation, "import keras\nimport keras_cv")
+
+
 def _layer(name: str, /, **arguments: Any) -> Call:
     return call(f"keras_cv.layers.{name}", **arguments)
 

@@ -1,0 +1,40 @@
+"""The commands that read a spec and print something about it."""
+
+import json
+from typing import Annotated, TypeAlias
+
+import typer
+
+from augbridge import backends, serialize
+from augbridge.cli.options import SpecArgument, read_spec
+
+_LIBRARIES = [name for name, backend in backends.BACKENDS.items() if backend.native]
+Size: TypeAlias = Annotated[tuple[int, int], typer.Option(min=1, help="The images' height and width.")]
+
+
+def explain(
+    spec: SpecArgument,
+    backend: Annotated[
+        list[str] | None, typer.Option("--backend", "--to", help="Only this one. Repeat for more.")
+    ] = None,
+    size: Size = (224, 224),
+    stock: Annotated[bool, typer.Option("--stock", help="Approximate instead of bridging.")] = False,
+) -> None:
+    """Say, op by op, what SPEC becomes in each library and how faithfully."""
+    loaded = read_spec(spec)
+    reports = [backends.explain(loaded, name, image_size=size, stock=stock) for name in backend or _LIBRARIES]
+    typer.echo("\n\n".join(map(str, reports)))
+
+
+def translate(
+    spec: SpecArgument,
+    to: Annotated[str, typer.Option(help=f"The library: {', '.join(_LIBRARIES)}.")],
+    size: Size = (224, 224),
+) -> None:
+    """Print SPEC as Python that needs only the library. Comments name each approximation."""
+    typer.echo(backends.to_code(read_spec(spec), to, image_size=size), nl=False)
+
+
+def schema() -> None:
+    """Print the JSON Schema of spec files, for an editor to check and complete them."""
+    typer.echo(json.dumps(serialize.schema(), indent=1))
