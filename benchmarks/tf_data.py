@@ -23,7 +23,7 @@ BATCHES = 10
 def whole_pass(dataset: Any) -> Callable[[], np.ndarray]:
     """Each call is one epoch, so no pipeline runs ahead while a rival is timed."""
     dataset = dataset.prefetch(tf.data.AUTOTUNE)
-    return lambda: np.concatenate([np.asarray(batch)[:, 0, 0, 0].copy() for batch in dataset])
+    return lambda: np.concatenate([batch[:, 0, 0, 0].numpy() for batch in dataset])
 
 
 def albumentations(images: Any, calls: int | None) -> Any:

@@ -1,5 +1,6 @@
 """The layer that runs the graph engine. Importing this module loads Keras."""
 
+import inspect
 from collections.abc import Mapping
 from typing import Any, Self
 
@@ -8,7 +9,7 @@ from augbridge.core import pixels
 from augbridge.core.arrays import Array
 from augbridge.core.draws import derive_seed, resolve_seed, sample_keys
 from augbridge.core.elements import image_key
-from augbridge.core.errors import DataError
+from augbridge.core.errors import DataError, UnsupportedError
 from augbridge.core.libraries import require
 from augbridge.engines.graph.engine import augment, augment_compiled
 from augbridge.engines.graph.namespaces import TensorNamespace, keras_namespace, namespace_for
@@ -89,7 +90,15 @@ class Augment(keras.layers.Layer):  # type: ignore[name-defined]
         # Keras has no public name for the outermost layer of a call.
         outermost = self._get_call_context().entry_layer
         self._maybe_reset_call_context()
-        return outermost is self or (outermost.trainable and not outermost.trainable_weights)
+        in_network = outermost is not self and (outermost.trainable_weights or not outermost.trainable)
+        # Keras gives no flag to a `call` without that argument. On JAX it never hands one down by itself.
+        never_told = in_network and "training" not in inspect.signature(outermost.call).parameters
+        if never_told or (outermost is self and not xp.can_read(self.samples_seen.value)):
+            raise UnsupportedError(
+                "The layer cannot tell training from prediction, because its model passes it no flag. "
+                "Write call(self, inputs, training=None), and call the layer with training=training."
+            )
+        return not in_network
 
     def _augment(self, xp: TensorNamespace, images: Array, training: bool) -> Array:
         spec, shape = self.spec if training else self.spec.for_eval(), tensors.known_shape(images)

@@ -66,21 +66,27 @@ def map_dataset(
     return _map_in_groups(spec, dataset, seed, transform)
 
 
-def _map(spec: Spec, dataset: Any, seed: int | None, transform: _Transform, *, check: bool = False) -> Any:
+def _map(
+    spec: Spec, dataset: Any, seed: int | None, transform: _Transform, check: bool = False, grey: bool = False
+) -> Any:
+    """`check` tests the value range in the graph. `grey` says that three axes are (N, H, W)."""
     tf = require("tensorflow")
 
+    def images_of(element: Any) -> Array:
+        return _images(spec, element)[..., None] if grey else _images(spec, element)
+
     def batch_of(element: Any) -> Array:
-        return tensors.as_batch(_images(spec, element))
+        return tensors.as_batch(images_of(element))
 
     def check_values(batch: Array, checked: Array) -> Array:
         return tensors.assert_values(batch, spec.value_range, checked)
 
     @tf.autograph.experimental.do_not_convert
     def apply(element: Any, epoch: Array, index: Array) -> Any:
-        shape = tensors.known_shape(_images(spec, element))
-        result = pixels.like_input(transform(batch_of(element), epoch, index), len(shape))
+        shape = tuple(images_of(element).shape)
+        result: Array = pixels.like_input(transform(batch_of(element), epoch, index), len(shape))
         result.set_shape(tensors.output_shape(spec, shape))
-        return _with_images(spec, element, result)
+        return _with_images(spec, element, result[..., 0] if grey else result)
 
     stream = numbered(dataset, seed, batch_of, check_values if check else None)
     return stream.map(apply, num_parallel_calls=tf.data.AUTOTUNE, deterministic=True)
@@ -90,24 +96,14 @@ def _map_in_groups(spec: Spec, dataset: Any, seed: int | None, transform: _Trans
     """Stack single images, augment them together, and take them apart again."""
     tf = require("tensorflow")
     shape = _images(spec, dataset.element_spec).shape
-    values = max(shape.num_elements(), math.prod(tensors.output_shape(spec, tuple(shape))))  # type: ignore[arg-type]
-
-    def whole(parts: tuple[Any, ...]) -> Any:
-        return tf.nest.pack_sequence_as(dataset.element_spec, tf.nest.flatten(parts))
+    values = max(math.prod(shape), tf.TensorShape(tensors.output_shape(spec, tuple(shape))).num_elements())
+    groups = dataset.batch(min(max(_GROUP_VALUES // values, 1), _GROUP_IMAGES))
 
     def take_apart(*parts: Any) -> Any:
-        return tf.data.Dataset.from_tensor_slices(whole(parts))
+        group = tf.nest.pack_sequence_as(dataset.element_spec, tf.nest.flatten(parts))
+        return tf.data.Dataset.from_tensor_slices(group)
 
-    def edit(source: Any, change: Callable[[Array], Array]) -> Any:
-        @tf.autograph.experimental.do_not_convert
-        def apply(*parts: Any) -> Any:
-            element = whole(parts)
-            return _with_images(spec, element, change(_images(spec, element)))
-
-        return source.map(apply) if len(shape) == 2 else source
-
-    groups = dataset.batch(min(max(_GROUP_VALUES // values, 1), _GROUP_IMAGES))
-    groups = edit(_map(spec, edit(groups, lambda x: x[..., None]), seed, transform), lambda x: x[..., 0])
+    groups = _map(spec, groups, seed, transform, grey=len(shape) == 2)
     # Unlike `unbatch`, this hands out views.
     singles = groups.flat_map(tf.autograph.experimental.do_not_convert(take_apart))
     length = dataset.cardinality()

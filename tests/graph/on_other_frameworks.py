@@ -48,6 +48,11 @@ class Subclassed(keras.Model):
         super().__init__()
         self.augment, self.head = ab.as_layer(spec, seed=0), keras.layers.Dense(1)
 
+    def call(self, inputs, training=None):
+        return self.head(keras.ops.mean(self.augment(inputs, training=training), (1, 2)))
+
+
+class Flagless(Subclassed):
     def call(self, inputs):
         return self.head(keras.ops.mean(self.augment(inputs), (1, 2)))
 
@@ -71,11 +76,15 @@ def check_training(folder):
         model.compile("sgd", "mse")
         model.fit(images, labels, batch_size=6, verbose=0)
         assert to_numpy(model.augment.samples_seen) == 6
+    model = Flagless(ab.presets.mnist)
+    model.compile("sgd", "mse")
+    with pytest.raises((ab.UnsupportedError, RuntimeError), match="training=training"):
+        model.fit(images, labels, verbose=0)
     with pytest.raises(ab.DataError, match="value_range"):
         ab.as_layer(spec)(images / 255)
     if compiled:
         with pytest.raises(ab.UnsupportedError, match="jit_compile=False"):
-            xp.compile(lambda x: ab.as_layer(spec)(x))(images)
+            xp.compile(lambda x: ab.as_layer(spec)(x, training=True))(images)
 
 
 def check_tf_data():
