@@ -1,4 +1,4 @@
-"""Each primitive on one float64 image, written on SciPy, Pillow and colorsys, and random primitives to try."""
+"""Each primitive on one float64 image, on SciPy, Pillow and colorsys, and random primitives to try."""
 
 import colorsys
 

@@ -131,9 +131,9 @@ def test_parameters_seeds_epochs_and_sizes_never_recompile():
         ab.build(spec, seed=seed)(noise((seed + 1, side, side, 3)), epoch=seed)
 
     run(10, 0, 8, "reflect")
-    compiled = tile._specialised.cache_info().misses
+    compiled = tile._specialised.__wrapped__.cache_info().misses
     run(33, 4, 21, "constant")
-    assert tile._specialised.cache_info().misses == compiled
+    assert tile._specialised.__wrapped__.cache_info().misses == compiled
 
 
 def test_work_is_shared_and_idle_threads_leave():

@@ -9,6 +9,8 @@ from typing import Any
 
 import numba
 
+from augbridge.core.errors import UnsupportedError
+
 # Kernels never allocate, so they can do without reference counts.
 _OPTIONS = {"error_model": "numpy", "_nrt": False}
 
@@ -29,6 +31,8 @@ def for_pointer(function: Callable[..., Any], signature: Any) -> Any:
 
 
 def _compile(decorator: Any, function: Any, signature: Any, **options: Any) -> Any:
+    if numba.config.DISABLE_JIT:
+        raise UnsupportedError("The cpu engine's kernels only run compiled. Unset NUMBA_DISABLE_JIT.")
     # Numba's cache knows neither the other files that a kernel draws on nor whether bounds are checked,
     # and two processes that add signatures to one entry can mix them up. So all three go into the name.
     variant = _digest(f"{_sources()} {numba.config.BOUNDSCHECK} {signature}".encode())

@@ -36,7 +36,9 @@ class _Workspace(NamedTuple):
     tables: np.ndarray
     planes: np.ndarray
     spare: np.ndarray
+    """The reader's own."""
     shared: np.ndarray
+    """The spare room of all other kernels."""
     moments: np.ndarray
 
 
@@ -77,21 +79,8 @@ def _run_pass(
             own = part(values, step.first_value, step.value_count)
             table = part(tables, step.first_table, step.table_size)
             kernel = step.on_input if on_input else step.on_scratch
-            call(
-                kernel,
-                step,
-                Tile(
-                    top,
-                    rows,
-                    own,
-                    table,
-                    source,
-                    target,
-                    planes,
-                    spare if step.role == READER else shared,
-                    known,
-                ),
-            )
+            room = spare if step.role == READER else shared
+            call(kernel, step, Tile(top, rows, own, table, source, target, planes, room, known))
         tile = Tile(top, rows, values, tables, source, target, planes, shared, wanted)
         if last.role == MEASURED:
             call(settings.measure, last, tile)
@@ -114,13 +103,10 @@ def _drive(
     unaligned: np.ndarray,
 ) -> None:
     at, samples = all_settings[0], len(inputs)
-    memory = view_as(
-        part(unaligned, -np.intp(unaligned.ctypes.data) & (ALIGNMENT - 1), 4 * at.end), np.float32
-    )
-    registers, values = (
-        part(memory, at.registers, len(first_registers)),
-        part(memory, at.values, len(outputs)),
-    )
+    padding = -np.intp(unaligned.ctypes.data) & (ALIGNMENT - 1)
+    memory = view_as(part(unaligned, padding, 4 * at.end), np.float32)
+    registers = part(memory, at.registers, len(first_registers))
+    values = part(memory, at.values, len(outputs))
     chain = view_as(part(memory, at.chain, len(steps)), np.int32)
     workspace = _Workspace(
         values,
@@ -148,19 +134,11 @@ def _drive(
         result = part(results, sample * result_bytes, result_bytes)
         if steps[0].role == COPIER:
             _, table, planes, spare, _, moments = workspace
-            whole = Tile(
-                np.intp(0),
-                steps[0].height,
-                values,
-                table,
-                source,
-                result,
-                planes,
-                spare,
-                part(moments, 0, 0, 2),
-            )
+            top, rows, unused = np.intp(0), steps[0].height, part(moments, 0, 0, 2)
+            whole = Tile(top, rows, values, table, source, result, planes, spare, unused)
             call(steps[0].on_input, steps[0], whole)
             continue
+        # `waiting` counts the steps in the chain, which run once a step needs their result.
         passes = turn = waiting = np.intp(0)
         for position in range(len(steps)):
             step = steps[position]

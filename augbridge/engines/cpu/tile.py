@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from llvmlite import ir
 from numba import from_dtype, types
+from numba.core.compiler_lock import global_compiler_lock
 
 from augbridge.engines.cpu.compiling import for_pointer
 from augbridge.engines.cpu.lanes import Code, Operand, instruction
@@ -90,6 +91,8 @@ def _compiled(kernel: Kernel, dtype: np.dtype, channels: int) -> Any:
     return _specialised(kernel, layout_type(dtype, channels))
 
 
+# The lock keeps two threads from compiling the same kernel.
+@global_compiler_lock
 @cache
 def _specialised(kernel: Kernel, layout: Any) -> Any:
     return for_pointer(kernel, types.void(from_dtype(STEP), _TILE, layout))

@@ -31,6 +31,8 @@ from augbridge.engines.cpu.memory import (
 )
 from augbridge.engines.cpu.tile import Tile
 
+_FAR = 2**12
+
 
 @helper
 def _cover(step: Any, tile: Tile, u: Axis, v: Axis) -> None:
@@ -47,6 +49,12 @@ def _locate(step: Any, tile: Tile, nearest: bool) -> tuple[Axis, Axis]:
     return locate_pixels(step, tile, np.intp(X), nearest), locate_pixels(step, tile, np.intp(Y), nearest)
 
 
+@helper
+def _drift(tile: Tile, axis: int) -> int:
+    """How far along an axis the source points move in two tiles."""
+    return int(confine(tile.values[3 * axis + 1] * 2 * tile.rows, -_FAR, _FAR))
+
+
 def bilinear(step: Any, tile: Tile, layout: Any) -> None:
     """For images of at least 2x2 pixels whose channels move at once, and any fill but `wrap`."""
     image, planes, count = pixels_of(tile.source, layout), tile.planes, tile.rows * step.width
@@ -59,11 +67,7 @@ def bilinear(step: Any, tile: Tile, layout: Any) -> None:
         store(v.points, x, down)
         store(offsets, x, truncate(top) * stride + truncate(left) * channels)
     # A slanted path through the image is one that the CPU cannot foresee.
-    ahead = 2 * tile.rows
-    ahead = (
-        int(confine(tile.values[4] * ahead, -99, 99)) * stride
-        + int(confine(tile.values[1] * ahead, -99, 99)) * channels
-    )
+    ahead = _drift(tile, np.intp(Y)) * stride + _drift(tile, np.intp(X)) * channels
     for x in range(0, count, LANES):
         prefetch(image, offsets[x] + ahead)
         above = gather_pairs(image, offsets, x, 0, layout)
