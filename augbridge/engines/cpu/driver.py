@@ -134,7 +134,8 @@ def _drive(
         result = part(results, sample * result_bytes, result_bytes)
         if steps[0].role == COPIER:
             _, table, planes, spare, _, moments = workspace
-            top, rows, unused = np.intp(0), steps[0].height, part(moments, 0, 0, 2)
+            top: Any = np.intp(0)
+            rows, unused = steps[0].height, part(moments, 0, 0, 2)
             whole = Tile(top, rows, values, table, source, result, planes, spare, unused)
             call(steps[0].on_input, steps[0], whole)
             continue
