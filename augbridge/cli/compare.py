@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.table import Table
 
 from augbridge.cli.options import SpecOption, read_spec
-from augbridge.compare import comparison
+from augbridge.comparing import comparison
 
 
 def compare(

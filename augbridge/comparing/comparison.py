@@ -9,7 +9,7 @@ import numpy as np
 from augbridge.adapters.files import PathLike, find_images
 from augbridge.augmenter import build
 from augbridge.backends import BACKENDS, get_backend
-from augbridge.compare import measuring
+from augbridge.comparing import measuring
 from augbridge.core.errors import AugbridgeError
 from augbridge.core.writing import write_atomically
 from augbridge.native.translation import Request, Translation
@@ -43,7 +43,7 @@ class Comparison:
 
     def save(self, path: PathLike) -> None:
         """Write one self-contained HTML file."""
-        from augbridge.compare.report import render
+        from augbridge.comparing.report import render
 
         write_atomically(path, render(self).encode(errors="replace"))
 

@@ -8,10 +8,10 @@ import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from PIL import Image
 
-from augbridge.compare.measuring import visible
+from augbridge.comparing.measuring import visible
 
 if TYPE_CHECKING:
-    from augbridge.compare.comparison import Comparison
+    from augbridge.comparing.comparison import Comparison
 
 
 def render(comparison: "Comparison") -> str:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from augbridge.augmenter import build
-from augbridge.compare.pinning import pinned
+from augbridge.comparing.pinning import pinned
 from augbridge.ops.normalization import Normalization
 from augbridge.spec import Spec
 
