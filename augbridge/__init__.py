@@ -8,6 +8,8 @@ from augbridge.adapters.registration import register_layers
 from augbridge.adapters.tf_data import map_dataset
 from augbridge.augmenter import Augmenter, build
 from augbridge.backends import explain, export, register_backend, to_code
+from augbridge.comparing.comparison import compare
+from augbridge.comparing.training.experiment import compare_training
 from augbridge.core.errors import AugbridgeError, DataError, MissingLibraryError, SpecError, UnsupportedError
 from augbridge.ops import (
     CLAHE,
@@ -155,6 +157,8 @@ __all__ = [
     "as_layer",
     "as_preprocessing_function",
     "build",
+    "compare",
+    "compare_training",
     "dataset_from_directory",
     "explain",
     "export",

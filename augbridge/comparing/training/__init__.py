@@ -1,0 +1,1 @@
+"""Trains one model under several augmentations, to see whether they help."""
