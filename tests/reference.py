@@ -30,7 +30,7 @@ NUMPY_MODES = {
 
 def photos(height=48, width=64):
     """Four real photos as one uint8 batch."""
-    folder = resources.files("augbridge") / "compare" / "photos"
+    folder = resources.files("augbridge") / "comparing" / "photos"
     paths = sorted(str(path) for path in folder.iterdir() if path.name.endswith(".jpg"))
     return np.stack([Image.open(path).resize((width, height), Image.BILINEAR) for path in paths])
 
