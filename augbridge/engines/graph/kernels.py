@@ -1,23 +1,32 @@
 """The primitives that leave pixels in place. Each kernel maps float32 (N, H, W, C) to the same."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
 
 from augbridge.core.arrays import Array, Value, is_constant
+from augbridge.core.draws import pixel_units
 from augbridge.core.primitives import (
     LUMA,
     ColourMatrix,
     Erase,
+    Fold,
+    FullRange,
     Hsv,
+    Lattice,
     Linear,
+    Noise,
+    Power,
     Project,
+    Scramble,
     Sharpen,
     Stretch,
     UnitVariance,
 )
 from augbridge.core.ranges import Pair
 from augbridge.engines.graph.namespaces import TensorNamespace
+from augbridge.engines.graph.taps import centres
 
 _TINY = 1e-20
 
@@ -73,6 +82,45 @@ def erase(xp: TensorNamespace, step: Erase, images: Array) -> Array:
     return xp.where(_inside(xp, images, *step.box), step.value, images)
 
 
+def scramble(xp: TensorNamespace, step: Scramble, images: Array) -> Array:
+    low, high = step.value_range
+    return xp.where(_inside(xp, images, *step.box), _units(xp, step.key, images) * (high - low) + low, images)
+
+
+def lattice(xp: TensorNamespace, step: Lattice, images: Array) -> Array:
+    _, height, width, _ = xp.shape(images)
+    matrix = step.matrix._make(map(xp.per_sample, step.matrix))
+    x, y = matrix.point(centres(xp, width)[None, None, :, None], centres(xp, height)[None, :, None, None])
+    painted = xp.maximum(x - xp.floor(x), y - xp.floor(y)) < xp.per_sample(step.side)
+    return xp.where(painted, step.value, images)
+
+
+def noise(xp: TensorNamespace, step: Noise, images: Array) -> Array:
+    quantiles = xp.erfinv(_units(xp, step.key, images) * 2.0 - 1.0)
+    return _clip(xp, images + quantiles * xp.per_sample(step.deviation * math.sqrt(2)), step.clip)
+
+
+def power(xp: TensorNamespace, step: Power, images: Array) -> Array:
+    low, high = step.value_range
+    share = xp.clip((images - low) * (1 / (high - low)), _TINY, 1.0)
+    raised = xp.exp(xp.log(share) * xp.per_sample(step.exponent))
+    return xp.where(images > low, raised * (high - low) + low, low)
+
+
+def fold(xp: TensorNamespace, step: Fold, images: Array) -> Array:
+    return xp.where(images >= xp.per_sample(step.threshold), sum(step.value_range) - images, images)
+
+
+def full_range(xp: TensorNamespace, step: FullRange, images: Array) -> Array:
+    low, high = step.value_range
+    least, most = (
+        xp.barrier(end(xp.barrier(end(images, 1)), 1))[:, None, None] for end in (xp.least, xp.most)
+    )
+    varies = most > least
+    gain = xp.barrier(xp.where(varies, (high - low) / xp.where(varies, most - least, 1.0), 1.0))
+    return xp.where(varies, xp.minimum((images - least) * gain + low, high), images)
+
+
 def unit_variance(xp: TensorNamespace, step: UnitVariance, images: Array) -> Array:
     def mean(x: Array) -> Array:
         flat = _flatten(xp, x)
@@ -92,6 +140,13 @@ def project(xp: TensorNamespace, step: Project, images: Array) -> Array:
         f"The spec was fitted on images of {size} values, and these differ. Resize them, or fit it again.",
     )
     return xp.reshape(xp.matmul(flat, xp.floats(step.matrix.copy())), xp.shape(images))
+
+
+def _units(xp: TensorNamespace, key: Value, images: Array) -> Array:
+    """A draw for each value of the images."""
+    _, height, width, channels = xp.shape(images)
+    places = xp.arange(height * width * channels)[None, :]
+    return xp.reshape(pixel_units(xp, xp.per_sample(key, 2), places), (-1, height, width, channels))
 
 
 def _flatten(xp: TensorNamespace, images: Array) -> Array:

@@ -11,13 +11,15 @@ from typing import Any
 
 import numpy as np
 
-from augbridge.core.arrays import Array, Namespace, Size, Value, is_constant
+from augbridge.core import tensorflow_internals
+from augbridge.core.arrays import Array, Size, Value
 from augbridge.core.errors import UnsupportedError
 from augbridge.core.libraries import require
+from augbridge.engines.arrays import ArrayNamespace
 
 
-class TensorNamespace(Namespace, ABC):
-    """Adds what kernels need to what drawing needs. `ops` is `keras.ops` or `tensorflow`."""
+class TensorNamespace(ArrayNamespace, ABC):
+    """Adds what kernels need to what drawing and targets need. `ops` is `keras.ops` or `tensorflow`."""
 
     is_tensorflow = False
 
@@ -25,25 +27,11 @@ class TensorNamespace(Namespace, ABC):
         self.ops = ops
 
     @abstractmethod
-    def cast(self, x: Any, dtype: str) -> Array: ...
+    def erfinv(self, x: Array) -> Array: ...
 
     @abstractmethod
-    def dtype(self, x: Array) -> str: ...
-
-    @abstractmethod
-    def shape(self, x: Array) -> tuple[Size, ...]:
-        """Ints wherever they are known before the graph runs."""
-
-    @abstractmethod
-    def arange(self, size: Size) -> Array:
-        """0 to `size` - 1, as int32."""
-
-    @abstractmethod
-    def take(self, x: Array, indices: Array, axis: int = 0) -> Array:
-        """Gather along `axis`. The indices must lie inside it."""
-
-    @abstractmethod
-    def concatenate(self, parts: Sequence[Array], axis: int) -> Array: ...
+    def histogram(self, bins: Array, size: Size) -> Array:
+        """How often each of 0 to `size` - 1 occurs in a flat int32 tensor, as int32."""
 
     @abstractmethod
     def flip(self, x: Array, axis: int) -> Array: ...
@@ -88,7 +76,6 @@ class TensorNamespace(Namespace, ABC):
         return self.select(condition, self.floats(a), self.floats(b))
 
     def select(self, condition: Array, a: Array, b: Array) -> Array:
-        """Choose between two tensors of one dtype, and keep it."""
         return self.ops.where(condition, a, b)
 
     def minimum(self, a: Value, b: Value) -> Array:
@@ -96,9 +83,6 @@ class TensorNamespace(Namespace, ABC):
 
     def maximum(self, a: Value, b: Value) -> Array:
         return self.ops.maximum(self.floats(a), self.floats(b))
-
-    def clip(self, x: Value, low: Value, high: Value) -> Array:
-        return self.minimum(self.maximum(x, low), high)
 
     def floor(self, x: Value) -> Array:
         return self.ops.floor(self.floats(x))
@@ -108,6 +92,9 @@ class TensorNamespace(Namespace, ABC):
 
     def exp(self, x: Value) -> Array:
         return self.ops.exp(self.floats(x))
+
+    def log(self, x: Value) -> Array:
+        return self.ops.log(self.floats(x))
 
     def sin(self, x: Value) -> Array:
         return self.ops.sin(self.floats(x))
@@ -125,9 +112,17 @@ class TensorNamespace(Namespace, ABC):
         """Surround with zeros."""
         return self.ops.pad(x, widths)
 
-    def per_sample(self, value: Value, rank: int = 4) -> Value:
-        """`value`, shaped to broadcast along the first of `rank` axes."""
-        return value if is_constant(value) else self.reshape(self.floats(value), (-1, *[1] * (rank - 1)))
+    def transpose(self, x: Array, axes: Sequence[int]) -> Array:
+        return self.ops.transpose(x, tuple(axes))
+
+    def cumsum(self, x: Array) -> Array:
+        """Along the last axis."""
+        return self.ops.cumsum(x, -1)
+
+    def table(self, values: Sequence[Value], count: Size) -> Array:
+        """The values of `count` samples as one (count, values) tensor."""
+        rows = [self.broadcast_to(self.floats(value), (count,)) for value in values]
+        return self.barrier(self.transpose(self.barrier(self.ops.stack(rows)), (1, 0)))
 
 
 class KerasNamespace(TensorNamespace):
@@ -154,6 +149,18 @@ class KerasNamespace(TensorNamespace):
 
     def sum(self, x: Array, axis: int) -> Array:
         return self.ops.sum(x, axis)
+
+    def least(self, x: Array, axis: int) -> Array:
+        return self.ops.min(x, axis)
+
+    def most(self, x: Array, axis: int) -> Array:
+        return self.ops.max(x, axis)
+
+    def erfinv(self, x: Array) -> Array:
+        return self.ops.erfinv(x)
+
+    def histogram(self, bins: Array, size: Size) -> Array:
+        return self.ints(self.ops.segment_sum(self.ops.ones_like(bins), bins, size))
 
     def matmul(self, a: Array, b: Array) -> Array:
         return self.ops.matmul(a, b)
@@ -231,6 +238,21 @@ class TensorFlowNamespace(TensorNamespace):
     def sum(self, x: Array, axis: int) -> Array:
         return self.ops.reduce_sum(x, axis)
 
+    def least(self, x: Array, axis: int) -> Array:
+        return self.ops.reduce_min(x, axis)
+
+    def most(self, x: Array, axis: int) -> Array:
+        return self.ops.reduce_max(x, axis)
+
+    def log(self, x: Value) -> Array:
+        return self.ops.math.log(self.floats(x))
+
+    def erfinv(self, x: Array) -> Array:
+        return self.ops.math.erfinv(x)
+
+    def histogram(self, bins: Array, size: Size) -> Array:
+        return self.ops.math.unsorted_segment_sum(self.ops.ones_like(bins), bins, size)
+
     def matmul(self, a: Array, b: Array) -> Array:
         # TensorFloat-32 can only be turned off for the whole process, and it leaves float64 alone.
         return self.floats(self.ops.matmul(self.cast(a, "float64"), self.cast(b, "float64")))
@@ -249,15 +271,13 @@ class TensorFlowNamespace(TensorNamespace):
         # TensorFlow counts traces by code object, and would warn that the fifth spec is retracing.
         return tf.function(functools.partial(function), jit_compile=True, autograph=False)
 
-    # TensorFlow has public names neither for the barrier nor for asking whether XLA is compiling.
     def barrier(self, x: Array) -> Array:
         if self.ops.executing_eagerly() or self.in_plain_graph():
             return x
-        xla = require("tensorflow.compiler.tf2xla.python.xla")
-        return self.ops.grad_pass_through(lambda value: xla.optimization_barrier(value)[0])(x)
+        return tensorflow_internals.optimization_barrier(x)
 
     def in_plain_graph(self) -> bool:
-        return not (self.ops.executing_eagerly() or self.ops.__internal__.get_enclosing_xla_context())
+        return not (self.ops.executing_eagerly() or tensorflow_internals.xla_is_compiling())
 
     def call_as_written(self, function: Callable[..., Array], *arguments: Any) -> Array:
         return self.ops.autograph.experimental.do_not_convert(function)(*arguments)

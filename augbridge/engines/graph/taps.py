@@ -85,6 +85,12 @@ def _source_place(xp: TensorNamespace, fill: FillMode, place: Array, axis: Axis)
     return xp.clip(place + start, xp.maximum(start, 0.0), last)
 
 
+def filled_indices(xp: TensorNamespace, fill: FillMode, side: Size, first: int, count: Size) -> Array:
+    """The pixels of an axis that the fill shows at `count` places from `first` on."""
+    places = xp.floats(xp.arange(count)) + float(first)
+    return xp.ints(_source_place(xp, fill, places, Axis(0.0, xp.length(side), side)))
+
+
 def filter_taps(xp: TensorNamespace, side: Size, size: Size) -> Tap:
     """A triangle filter as wide as the step between outputs, as (size, taps) indices and weights."""
     length = xp.length(side)

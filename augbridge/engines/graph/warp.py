@@ -1,16 +1,24 @@
-"""The warp, as gathers: the stock affine kernels do not compile under TensorFlow's XLA."""
+"""What moves pixels, as gathers: the stock affine kernels do not compile under TensorFlow's XLA."""
 
 from collections.abc import Callable
+from typing import TypeAlias
+
+import numpy as np
 
 from augbridge.core.arrays import Array, Size, Value, is_constant
 from augbridge.core.frame import Sampling
 from augbridge.core.matrices import Matrix
-from augbridge.core.primitives import Box, Warp
+from augbridge.core.primitives import Box, Displace, Homography, Warp
 from augbridge.engines.graph.namespaces import TensorNamespace
 from augbridge.engines.graph.taps import Axis, Tap, centres, coordinate, filter_taps, has_seam, sampling_taps
 
 # XLA fuses a filter written out tap by tap into one loop. Past this many, compiling costs too much.
 _MOST_UNROLLED_TAPS = 32
+# Points near the horizon of a homography are kept where float32 still tells pixels apart.
+_FARTHEST = 2.0**20
+
+Taps: TypeAlias = tuple[list[Tap], list[Tap]]
+"""The taps down and across. Each broadcasts to (N, H, W)."""
 
 
 def warp(xp: TensorNamespace, step: Warp, images: Array) -> Array:
@@ -25,10 +33,56 @@ def warp(xp: TensorNamespace, step: Warp, images: Array) -> Array:
         return _gather_lines(xp, step, images)
     if step.matrix.is_axis_aligned and step.sampling.interpolation == "bilinear":
         return _gather_rows_first(xp, step, images)
+    return _gather(xp, step.sampling, _taps(xp, step, images), images)
+
+
+def homography(xp: TensorNamespace, step: Homography, images: Array) -> Array:
+    _, height, width, _ = xp.shape(images)
+    x, y = centres(xp, width)[None, None, :], centres(xp, height)[None, :, None]
+    scale = 1.0 / (xp.per_sample(step.wx, 3) * x + (xp.per_sample(step.wy, 3) * y + 1.0))
+    points = step.matrix._make(xp.per_sample(value, 3) for value in step.matrix).point(x, y)
+    x, y = (xp.clip(point * scale, -_FARTHEST, _FARTHEST) for point in points)
+    return _read_at(xp, step.sampling, x, y, images)
+
+
+def displace(xp: TensorNamespace, step: Displace, images: Array) -> Array:
+    count, height, width, _ = xp.shape(images)
+
+    def spread(nodes: Array, axis: int, side: Size) -> Array:
+        cells = nodes.shape[axis] - 1
+        place = xp.barrier(centres(xp, side) * (cells / xp.length(side)))
+        share = (place - xp.floor(place))[:, *[None] * (2 - axis)]
+        before, after = (xp.take(nodes, xp.ints(place) + offset, axis) for offset in (0, 1))
+        return before + (after - before) * (share * share * (3.0 - 2.0 * share) if step.smooth else share)
+
+    def field(rows: tuple[tuple[Value, ...], ...]) -> Array:
+        nodes = xp.reshape(xp.table(sum(rows, ()), count), (count, len(rows), len(rows[0])))
+        return spread(xp.barrier(spread(nodes, 2, width)), 1, height)
+
+    x, y = centres(xp, width)[None, None, :], centres(xp, height)[None, :, None]
+    return _read_at(xp, step.sampling, x + field(step.dx), y + field(step.dy), images)
+
+
+def holds(dtype: str, value: float) -> bool:
+    """Whether `value` is one of this dtype's."""
+    return "float" in dtype or (value % 1 == 0 and np.iinfo(dtype).min <= value <= np.iinfo(dtype).max)
+
+
+def _read_at(xp: TensorNamespace, sampling: Sampling, x: Array, y: Array, images: Array) -> Array:
+    _, height, width, _ = xp.shape(images)
+    # Stored points give the index and the weight the same bits.
+    down, across = (
+        sampling_taps(xp, sampling, xp.barrier(point), Axis(0.0, xp.length(side), side))
+        for point, side in ((y, height), (x, width))
+    )
+    return _gather(xp, sampling, (down, across), images)
+
+
+def _gather(xp: TensorNamespace, sampling: Sampling, taps: Taps, images: Array) -> Array:
     roomy = all(side is not None and side > 1 for side in images.shape[1:3])
-    if roomy and step.sampling.interpolation == "bilinear" and not has_seam(step.sampling):
-        return _gather_squares(xp, step, images)
-    return _gather_pixels(xp, step, images)
+    if roomy and sampling.interpolation == "bilinear" and not has_seam(sampling):
+        return _gather_squares(xp, taps, images)
+    return _gather_pixels(xp, sampling, taps, images)
 
 
 def _is_shared(value: Value) -> bool:
@@ -67,8 +121,7 @@ def _flip(xp: TensorNamespace, images: Array, axis: int, direction: Value) -> Ar
     return xp.select(xp.per_sample(direction) < 0.0, xp.flip(images, axis), images)
 
 
-def _taps(xp: TensorNamespace, step: Warp, images: Array) -> tuple[list[Tap], list[Tap]]:
-    """The taps down and across. Each broadcasts to (N, H, W)."""
+def _taps(xp: TensorNamespace, step: Warp, images: Array) -> Taps:
     _, height, width, _ = xp.shape(images)
     window = step.window or Box(0.0, 0.0, xp.length(width), xp.length(height))
     left, top, across, down = (xp.per_sample(value, 3) for value in window)
@@ -100,10 +153,10 @@ def _gather_rows_first(xp: TensorNamespace, step: Warp, images: Array) -> Array:
     return _mix(xp, step.sampling, across, lambda column: xp.take(pixels, starts + column))
 
 
-def _gather_squares(xp: TensorNamespace, step: Warp, images: Array) -> Array:
+def _gather_squares(xp: TensorNamespace, taps: Taps, images: Array) -> Array:
     """Four pixels side by side are one index into four shifted views of the source."""
     count, height, width, channels = xp.shape(images)
-    (top, bottom), (left, right) = _taps(xp, step, images)
+    (top, bottom), (left, right) = taps
     pixels = xp.reshape(images, (count * height * width, channels))
     # In a loop of its own, the index vectorises.
     corner = xp.barrier((xp.arange(count)[:, None, None] * height + top.index) * width + left.index)
@@ -119,25 +172,30 @@ def _lerp(before: Array, after: Array, share: Array) -> Array:
     return before + (after - before) * share[..., None]
 
 
-def _gather_pixels(xp: TensorNamespace, step: Warp, images: Array) -> Array:
+def _gather_pixels(xp: TensorNamespace, sampling: Sampling, taps: Taps, images: Array) -> Array:
     # One flat index and whole pixels: XLA fuses that into a single loop. Packing pixels into words, or
     # gathering channels one by one, measures two to four times slower.
     count, height, width, channels = xp.shape(images)
-    down, across = _taps(xp, step, images)
+    down, across = taps
     pixels = xp.reshape(images, (count * height * width, channels))
     first_rows = xp.arange(count)[:, None, None] * height
 
     def read_row(row: Array) -> Array:
         starts = (first_rows + row) * width
-        return _mix(xp, step.sampling, across, lambda column: xp.take(pixels, starts + column))
+        return _mix(xp, sampling, across, lambda column: xp.take(pixels, starts + column))
 
-    return _mix(xp, step.sampling, down, read_row)
+    return _mix(xp, sampling, down, read_row)
 
 
 def _mix(xp: TensorNamespace, sampling: Sampling, taps: list[Tap], read: Callable[[Array], Array]) -> Array:
     """Interpolate along one axis."""
     if taps[0].weight is None:
         return read(taps[0].index)
+    if len(taps) == 1:
+        value = read(taps[0].index)
+        value = value if holds(xp.dtype(value), sampling.fill_value) else xp.floats(value)
+        fill = sampling.fill_value if "float" in xp.dtype(value) else int(sampling.fill_value)
+        return xp.select(taps[0].weight[..., None] > 0.0, value, xp.cast(fill, xp.dtype(value)))
     values = [xp.floats(read(tap.index)) for tap in taps]
     if sampling.fill != "constant":
         return _lerp(values[0], values[1], taps[1].weight)
