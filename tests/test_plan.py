@@ -6,6 +6,7 @@ import pytest
 import augbridge as ab
 from augbridge.core.arrays import NUMPY
 from augbridge.core.draws import Draws, Samples
+from augbridge.core.primitives import Blend
 from augbridge.engines.cpu import CpuEngine, apply
 from augbridge.engines.plan import fuse
 
@@ -31,6 +32,12 @@ def lower(spec, height, width):
 )
 def test_what_joins(ops, passes):
     assert len(fuse(NUMPY, lower(ab.Spec(ops), 30, 40))) == passes
+
+
+def test_the_branches_of_a_blend_are_fused():
+    flips = tuple(lower(ab.Spec([ab.HorizontalFlip(), ab.VerticalFlip()]), 30, 40))
+    [blend] = fuse(NUMPY, [Blend(((), flips), (0.5, 0.5))])
+    assert [len(branch) for branch in blend.branches] == [0, 1]
 
 
 def random_op(rng, height, width):

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from augbridge.core.arrays import Namespace
 from augbridge.core.matrices import Matrix
-from augbridge.core.primitives import Box, Primitive, Warp
+from augbridge.core.primitives import Blend, Box, Primitive, Warp
 
 
 def fuse(xp: Namespace, primitives: list[Primitive]) -> list[Primitive]:
@@ -17,6 +17,9 @@ def fuse(xp: Namespace, primitives: list[Primitive]) -> list[Primitive]:
         last = plan[-1] if plan else None
         if isinstance(last, Warp) and isinstance(primitive, Warp) and _can_join(last, primitive):
             plan[-1] = _prepend(xp, last, primitive) if _only_copies(last) else _append(last, primitive)
+        elif isinstance(primitive, Blend):
+            branches = tuple(tuple(fuse(xp, list(branch))) for branch in primitive.branches)
+            plan.append(replace(primitive, branches=branches))
         else:
             plan.append(primitive)
     return plan

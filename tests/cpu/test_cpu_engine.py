@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from catalogue import RUNNABLE, name_of
 from primitive_reference import noise
 
 import augbridge as ab
@@ -12,6 +13,7 @@ from augbridge.core.arrays import NUMPY
 from augbridge.core.draws import Draws, Samples
 from augbridge.core.primitives import Linear
 from augbridge.engines.cpu import CpuEngine, apply, tile, workers
+from augbridge.engines.cpu.buffers import Recycler
 from augbridge.engines.cpu.tracing import TracedDraws
 
 FLOAT32 = np.dtype(np.float32)
@@ -39,6 +41,15 @@ def test_traced_draws_are_numpy_draws(spec):
     np.testing.assert_allclose(
         CpuEngine(spec)(images, samples, FLOAT32), wanted, rtol=0, atol=np.ptp(wanted) * 1e-4
     )
+
+
+@pytest.mark.parametrize("op", [op for op in RUNNABLE if not (op.mixes or op.draws_per_batch)], ids=name_of)
+def test_every_op_is_traced(op):
+    spec, images, samples = ab.Spec([op]), noise((16, 48, 64, 3)), Samples(1, 2, np.arange(16))
+    spec.lower(TracedDraws(), 48, 64, 3)
+    error = np.abs(CpuEngine(spec)(images, samples, FLOAT32) - step_by_step(spec, images, samples))
+    # The last bit of a draw can send a pixel to another level.
+    assert np.quantile(error, 0.99) < 0.02
 
 
 def test_a_program_that_needs_numpy_gets_it():
@@ -117,10 +128,19 @@ def test_dropped_results_are_reused_and_few_are_kept():
         return engine(images, Samples(0, 0, np.arange(8)), FLOAT32)
 
     assert len({run().ctypes.data for _ in range(5)}) == 1
-    held = [run() for _ in range(10)]
-    assert len({batch.ctypes.data for batch in held}) == 10
+    held = [run() for _ in range(24)]
+    assert len({batch.ctypes.data for batch in held}) == 24
     del held
-    assert len(engine._recycler._free) <= 3
+    assert len(engine._recycler._free) <= workers.usable_cores() + 4
+
+
+def test_batches_in_flight_and_a_short_last_one_take_no_new_memory():
+    recycler, blocks = Recycler(), []
+    for _ in range(5):
+        in_flight = [recycler.empty((count, 2**18), FLOAT32) for count in (8, 8, 8, 8, 1)]
+        blocks += [batch.base._block for batch in in_flight]
+        del in_flight
+    assert len(set(map(id, blocks))) == 5
 
 
 def test_parameters_seeds_epochs_and_sizes_never_recompile():

@@ -27,9 +27,9 @@ def script(source, **environment):
     return python("-c", PRELUDE + textwrap.dedent(source), **environment)
 
 
-@pytest.mark.parametrize(("dtype", "channels"), [("uint8", 3), ("uint8", 1)])
-def test_kernels_stay_inside_their_arrays(dtype, channels):
-    python(Path(__file__).with_name("within_bounds.py"), dtype, channels, NUMBA_BOUNDSCHECK="1")
+def test_kernels_stay_inside_their_arrays():
+    formats = "uint8,3", "float32,1", "float32,9"
+    python(Path(__file__).with_name("within_bounds.py"), *formats, NUMBA_BOUNDSCHECK="1")
 
 
 def test_importing_loads_no_compiler():

@@ -1,8 +1,19 @@
 """Every primitive against an independent reference."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
-from primitive_reference import CLIP, PADS, expected, noise, random_warp, value_primitives
+from primitive_reference import (
+    CLIP,
+    PADS,
+    expected,
+    level_primitives,
+    noise,
+    random_bends,
+    random_warp,
+    value_primitives,
+)
 
 import augbridge as ab
 from augbridge.core import primitives as p
@@ -65,6 +76,65 @@ def test_value_primitives(dtype, channels):
             check([primitive], noise((2, *size, channels), dtype))
 
 
+@pytest.mark.parametrize(("dtype", "channels"), FORMATS)
+def test_bends(dtype, channels):
+    rng = np.random.default_rng(4)
+    for size in SIZES:
+        images = noise((2, *size, channels), dtype)
+        for fill in PADS:
+            for bend in random_bends(rng, *size, Sampling(fill, 77.0)):
+                # On noise, the last bit of a coordinate of 50 is worth a thousandth of a level.
+                np.testing.assert_allclose(
+                    apply([bend], images, FLOAT32), expected([bend], images), atol=0.01
+                )
+            for bend in random_bends(rng, *size, Sampling(fill, 77.0, "nearest")):
+                assert (apply([bend], images, images.dtype) != expected([bend], images)).mean() < 1e-3
+
+
+@pytest.mark.parametrize("channels", [1, 3, 4, 9])
+def test_clahe_and_jpeg_give_opencvs_levels(channels):
+    rng = np.random.default_rng(5)
+    for size in [*SIZES, (5, 4), (6, 5), (48, 64), (17, 1100)]:
+        images = (noise((2, *size, channels)) // 4 + np.linspace(0, 190, size[1])[:, None]).astype(np.uint8)
+        for primitive in level_primitives(rng):
+            error = np.abs(apply([primitive], images, FLOAT32) - expected([primitive], images))
+            # Float32 tips a few ties the other way.
+            assert error.mean() < 0.05 or error.max() < 1.001, (size, primitive)
+            assert np.median(error) < TOLERANCE, (size, primitive)
+
+
+@pytest.mark.parametrize(("dtype", "white"), [("uint16", 65535), ("float32", 1)])
+def test_levels_span_any_value_range(dtype, white):
+    images = noise((2, 20, 24, 3))
+    for primitive in [
+        p.Quantize(CLIP, 4.0),
+        p.Equalization(CLIP),
+        *level_primitives(np.random.default_rng(6)),
+    ]:
+        scaled = replace(primitive, value_range=(0.0, white))
+        result = apply([scaled], (images * (white / 255)).astype(dtype), FLOAT32)
+        assert result.max() <= white
+        np.testing.assert_allclose(result * (255 / white), apply([primitive], images, FLOAT32), atol=1e-4)
+
+
+def test_a_flat_channel_has_nothing_to_spread():
+    images = noise((1, 9, 7, 3)) * np.uint8([1, 0, 0]) + np.uint8([0, 0, 31])
+    for primitive in (p.Equalization(CLIP), p.FullRange(CLIP)):
+        np.testing.assert_array_equal(apply([primitive], images, FLOAT32)[..., 1:], images[..., 1:])
+
+
+def test_samples_that_are_off_stay_as_they_are():
+    rng, images = np.random.default_rng(7), noise((2, 12, 17, 3), np.float32)
+    every = [
+        *value_primitives(rng, 12, 17, 3),
+        *level_primitives(rng),
+        *random_bends(rng, 12, 17, Sampling()),
+    ]
+    for primitive in (each for each in every if isinstance(each, p.Switched)):
+        result = apply([replace(primitive, on=np.float32([0, 1]))], images, FLOAT32)
+        np.testing.assert_array_equal(result, [images[0], apply([primitive], images, FLOAT32)[1]])
+
+
 def test_chains_keep_their_clips_and_their_means():
     rng = np.random.default_rng(3)
     warp = p.Warp(Matrix(0.75, 0.25, 1.0, -0.25, 1.0, 3.0), (45, 53), Sampling("constant", 5.0))
@@ -73,7 +143,10 @@ def test_chains_keep_their_clips_and_their_means():
         *(warp, zoom, p.Sharpen(1.5, CLIP), p.Linear((1.4,), (-20.0,), CLIP)),
         *(p.Stretch(1.3, True, CLIP), p.Stretch(0.7, False, CLIP), p.Stretch(1.0, False, CLIP)),
     ]
-    for _ in range(30):
+    blend = p.Blend(((zoom,), (), (pool[3], pool[4])), (0.5, 0.25, 0.25))
+    pool += [blend, replace(blend, on=0.0), p.Blend(((blend, warp), (pool[5], blend)), (0.75, 0.25))]
+    pool += [p.FullRange(CLIP), p.SeparableFilter((0.25, 0.5, 0.25))]
+    for _ in range(60):
         check([pool[i] for i in rng.integers(len(pool), size=5)], noise((2, 45, 53, 3)))
 
 
@@ -119,6 +192,11 @@ def test_a_flat_image_has_no_variance():
         p.ColourMatrix((p.LUMA,), None),
         p.Project(np.eye(3, dtype=np.float32)),
         p.Warp(Matrix(), (0, 4), Sampling()),
+        p.SeparableFilter((0.5, 0.5)),
+        p.Filter(((1.0, 0.0, 0.0),)),
+        p.Displace(((0.0, 0.0),) * 2, ((0.0, 0.0),), False, Sampling()),
+        p.LocalEqualization(CLIP, 2.0, 0),
+        p.Blend(((p.Warp(Matrix(), (5, 4), Sampling()),),), (1.0,)),
     ],
 )
 def test_a_primitive_that_does_not_fit_is_refused(primitive):

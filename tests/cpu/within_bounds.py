@@ -5,10 +5,11 @@ from dataclasses import replace
 from itertools import product
 
 import numpy as np
-from primitive_reference import PADS, noise, random_warp, value_primitives
+from primitive_reference import PADS, level_primitives, noise, random_bends, random_warp, value_primitives
 
+from augbridge.core.frame import Sampling
 from augbridge.core.matrices import Matrix
-from augbridge.core.primitives import Box, Erase, Stretch
+from augbridge.core.primitives import Box, Erase, Stretch, Warp
 from augbridge.engines.cpu import apply
 from augbridge.engines.cpu.compiling import for_python
 from augbridge.engines.cpu.memory import load, store
@@ -44,6 +45,23 @@ def warps(rng, size):
         yield Erase(Box(*extremes(4)), 0.0)
 
 
+def with_wild_numbers(rng, value):
+    if isinstance(value, tuple):
+        return getattr(value, "_make", tuple)(with_wild_numbers(rng, entry) for entry in value)
+    return float(rng.choice(EXTREMES)) if type(value) is float and rng.random() < 0.5 else value
+
+
+def others(rng, size, channels):
+    samplings = (Sampling(fill, 0.0, way) for fill in PADS for way in ("bilinear", "nearest"))
+    bends = [bend for sampling in samplings for bend in random_bends(rng, *size, sampling)]
+    for primitive in [*bends, *value_primitives(rng, *size, channels), *level_primitives(rng)]:
+        yield primitive
+        for _ in range(0 if isinstance(primitive, Warp) else 2):
+            yield replace(
+                primitive, **{k: with_wild_numbers(rng, v) for k, v in vars(primitive).items() if k != "on"}
+            )
+
+
 def main(dtype, channels):
     # A kernel that is called by its address cannot raise, so Python reports its error through this hook.
     errors = []
@@ -52,11 +70,14 @@ def main(dtype, channels):
     rng = np.random.default_rng(0)
     for size in SIZES:
         images = noise((1, *size, channels), dtype)
-        for primitive in [*warps(rng, size), *value_primitives(rng, *size, channels)]:
+        if images.dtype.kind == "f":
+            images.ravel()[::3] = rng.choice(EXTREMES, len(images.ravel()[::3]))
+        for primitive in [*warps(rng, size), *others(rng, size, channels)]:
             for chain in ([primitive], [primitive, Stretch(2.0, False, (0.0, 255.0))]):
-                apply(chain, images, images.dtype)
+                apply(chain, images[:, ::-1], images.dtype)
                 assert not errors, (errors[0].exc_value, size, chain)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1], int(sys.argv[2]))
+    for dtype, channels in (argument.split(",") for argument in sys.argv[1:]):
+        main(dtype, int(channels))

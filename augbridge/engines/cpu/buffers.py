@@ -5,7 +5,10 @@ from collections import deque
 
 import numpy as np
 
-_KEPT = 3
+from augbridge.engines.cpu.workers import usable_cores
+
+# A flow has a batch in flight for each of up to 16 threads, and its reader holds a few more.
+_MOST_THREADS, _BEYOND_THREADS = 16, 4
 # The allocator reuses smaller blocks by itself, and larger ones are too much to hold on to.
 _SMALLEST, _LARGEST = 2**20, 2**29
 _ALIGNMENT = 64
@@ -15,7 +18,7 @@ class Recycler:
     """Makes arrays, from any thread, and keeps the memory of the last few that were dropped."""
 
     def __init__(self) -> None:
-        self._free: deque[np.ndarray] = deque(maxlen=_KEPT)
+        self._free: deque[np.ndarray] = deque(maxlen=min(usable_cores(), _MOST_THREADS) + _BEYOND_THREADS)
 
     def empty(self, shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
         size = math.prod(shape) * dtype.itemsize
@@ -24,13 +27,15 @@ class Recycler:
         return np.asarray(_Lease(self._take(size + _ALIGNMENT), shape, dtype, self._free))
 
     def _take(self, size: int) -> np.ndarray:
-        while True:
-            try:
-                block = self._free.pop()
-            except IndexError:
-                return np.empty(size, np.uint8)
-            if size <= block.size <= 2 * size:
-                return block
+        """Blocks of other sizes stay until newer ones oust them: an epoch may end on a short batch."""
+        unfit = []
+        try:
+            while not size <= (block := self._free.pop()).size <= 2 * size:
+                unfit.append(block)
+        except IndexError:
+            block = np.empty(size, np.uint8)
+        self._free.extend(reversed(unfit))
+        return block
 
 
 class _Lease:

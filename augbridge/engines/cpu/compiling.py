@@ -1,6 +1,8 @@
 """Compiles kernels on first use, and keeps them on disk wherever something is writable."""
 
 import hashlib
+import re
+import sys
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -35,7 +37,7 @@ def _compile(decorator: Any, function: Any, signature: Any, **options: Any) -> A
         raise UnsupportedError("The cpu engine's kernels only run compiled. Unset NUMBA_DISABLE_JIT.")
     # Numba's cache knows neither the other files that a kernel draws on nor whether bounds are checked,
     # and two processes that add signatures to one entry can mix them up. So all three go into the name.
-    variant = _digest(f"{_sources()} {numba.config.BOUNDSCHECK} {signature}".encode())
+    variant = _digest(f"{_sources(function.__module__)} {numba.config.BOUNDSCHECK} {signature}".encode())
     renamed = FunctionType(function.__code__, function.__globals__)
     renamed.__qualname__ = f"{function.__name__}_{variant}"
     try:
@@ -46,8 +48,11 @@ def _compile(decorator: Any, function: Any, signature: Any, **options: Any) -> A
 
 
 @cache
-def _sources() -> str:
-    return _digest(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py"))))
+def _sources(module: str) -> str:
+    """A digest of the module, and of all in this package that it takes names from."""
+    source = Path(str(sys.modules[module].__file__)).read_bytes()
+    imported = re.findall(rb"^from (augbridge\S+) import", source, re.MULTILINE)
+    return _digest(source + "".join(_sources(name.decode()) for name in imported).encode())
 
 
 def _digest(data: bytes) -> str:

@@ -12,20 +12,34 @@ from numba import from_dtype, types
 
 from augbridge.engines.cpu.compiling import for_python, helper
 from augbridge.engines.cpu.lanes import maximum, minimum
-from augbridge.engines.cpu.memory import part, take_ticket, view_as
+from augbridge.engines.cpu.memory import floats_at, part, take_ticket, view_as
 from augbridge.engines.cpu.tape import play
-from augbridge.engines.cpu.tile import COPIER, MEASURED, POINTWISE, READER, STEP, WRITER, Tile, call
+from augbridge.engines.cpu.tile import (
+    COPIER,
+    KEEPER,
+    MEASURED,
+    POINTWISE,
+    READER,
+    RECALL,
+    STEP,
+    WRITER,
+    Tile,
+    call,
+)
 
 TILE_PIXELS = 1024
 ALIGNMENT = 64
 
-REGIONS = ("registers", "values", "chain", "moments", "spare", "shared", "planes", "images")
-"""The parts of a thread's working memory. There are two sets of moments and two images, used in turn."""
+REGIONS = ("registers", "values", "chain", "measures", "spare", "shared", "planes", "images")
+"""The parts of a thread's working memory. Two sets of measures and two images are used in turn.
+
+After these images come those that steps keep in slots.
+"""
 
 SETTINGS = np.dtype(
     [
-        *((name, np.intp) for name in ("read_input", "read_scratch", "write_scratch", "measure")),
-        *((name, np.intp) for name in ("channels", "pitch", *REGIONS, "end")),
+        *((name, np.intp) for name in ("read_input", "read_scratch", "write_scratch")),
+        *((name, np.intp) for name in ("channels", "pitch", "image_size", *REGIONS, "end")),
     ]
 )
 """The kernels between passes, the shape of the planes, and the float32 at which each region starts."""
@@ -33,21 +47,27 @@ SETTINGS = np.dtype(
 
 class _Workspace(NamedTuple):
     values: np.ndarray
-    tables: np.ndarray
     planes: np.ndarray
     spare: np.ndarray
     """The reader's own."""
     shared: np.ndarray
     """The spare room of all other kernels."""
-    moments: np.ndarray
+    measures: np.ndarray
 
 
 @helper
-def _is_neutral(step: Any, values: np.ndarray, neutral: np.ndarray) -> bool:
+def _is_skipped(step: Any, values: np.ndarray, neutral: np.ndarray) -> bool:
+    if values[step.first_value - 1] == 0:
+        return True
     for i in range(step.first_value, step.first_value + step.neutral_count):
         if values[i] != neutral[i]:
             return False
     return step.neutral_count > 0
+
+
+@helper
+def _numbers(step: Any, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    return part(values, step.first_value, step.value_count), floats_at(step.table, step.table_size)
 
 
 @helper
@@ -63,36 +83,37 @@ def _run_pass(
     turn: int,
 ) -> None:
     """Run the steps in `chain`, and get the image ready for the `last`. An empty `target` is not written."""
-    values, tables, planes, spare, shared, moments = workspace
-    # A pass can use one step's moments while it takes those for the next.
-    known = part(moments, turn * 2 * settings.channels, settings.channels, 2)
-    wanted = part(moments, (1 - turn) * 2 * settings.channels, settings.channels, 2)
+    values, planes, spare, shared, measures = workspace
+    # A pass can use one step's measures while it takes those for the next.
+    half = len(measures) // 2
+    known, wanted = part(measures, turn * half, half), part(measures, (1 - turn) * half, half)
     first = steps[chain[0]] if len(chain) else last
+    last_values, last_table = _numbers(last, values)
     rows_at_once = maximum(TILE_PIXELS // last.source_width, 1)
     for top in range(0, last.source_height, rows_at_once):
         rows = minimum(rows_at_once, last.source_height - top)
+        closing = Tile(top, rows, last_values, last_table, source, target, planes, shared, wanted)
         if first.role != READER:
-            reader = settings.read_input if on_input else settings.read_scratch
-            call(reader, first, Tile(top, rows, values, tables, source, target, planes, spare, known))
+            call(settings.read_input if on_input else settings.read_scratch, first, closing)
         for link in range(len(chain)):
             step = steps[chain[link]]
-            own = part(values, step.first_value, step.value_count)
-            table = part(tables, step.first_table, step.table_size)
-            kernel = step.on_input if on_input else step.on_scratch
+            own, table = _numbers(step, values)
             room = spare if step.role == READER else shared
-            call(kernel, step, Tile(top, rows, own, table, source, target, planes, room, known))
-        tile = Tile(top, rows, values, tables, source, target, planes, shared, wanted)
-        if last.role == MEASURED:
-            call(settings.measure, last, tile)
+            tile = Tile(top, rows, own, table, source, target, planes, room, known)
+            if step.role == READER and step.assistant:
+                call(step.assistant, step, tile)
+            call(step.on_input if on_input else step.on_scratch, step, tile)
+        writes = last.role == WRITER or last.role == KEEPER
         if len(target):
-            call(last.on_input if last.role == WRITER else settings.write_scratch, last, tile)
+            call(last.on_input if writes else settings.write_scratch, last, closing)
+        if last.role == MEASURED:
+            call(last.assistant, last, closing)
 
 
 def _drive(
     all_settings: np.ndarray,
     steps: np.ndarray,
     neutral: np.ndarray,
-    tables: np.ndarray,
     tape: np.ndarray,
     first_registers: np.ndarray,
     outputs: np.ndarray,
@@ -110,11 +131,10 @@ def _drive(
     chain = view_as(part(memory, at.chain, len(steps)), np.int32)
     workspace = _Workspace(
         values,
-        part(tables, 0, len(tables)),
         part(memory, at.planes, at.channels, at.pitch),
         part(memory, at.spare, at.shared - at.spare),
         part(memory, at.shared, at.planes - at.shared),
-        view_as(part(memory, at.moments, at.spare - at.moments), np.float64),
+        part(memory, at.measures, at.spare - at.measures),
     )
     image_bytes, result_bytes = len(images) // samples, len(results) // samples
     for i in range(len(registers)):
@@ -133,33 +153,35 @@ def _drive(
         source = part(images, sample * image_bytes, image_bytes)
         result = part(results, sample * result_bytes, result_bytes)
         if steps[0].role == COPIER:
-            _, table, planes, spare, _, moments = workspace
             top: Any = np.intp(0)
-            rows, unused = steps[0].height, part(moments, 0, 0, 2)
-            whole = Tile(top, rows, values, table, source, result, planes, spare, unused)
+            (own, table), (_, planes, spare, _, unused) = _numbers(steps[0], values), workspace
+            whole = Tile(top, steps[0].height, own, table, source, result, planes, spare, unused)
             call(steps[0].on_input, steps[0], whole)
             continue
         # `waiting` counts the steps in the chain, which run once a step needs their result.
-        passes = turn = waiting = np.intp(0)
-        for position in range(len(steps)):
+        position = passes = turn = waiting = np.intp(0)
+        while position < len(steps):
             step = steps[position]
-            if _is_neutral(step, values, neutral):
+            position += 1
+            if _is_skipped(step, values, neutral):
+                position += step.span
                 continue
             if step.role != POINTWISE and (waiting or step.role != READER):
+                size = step.source_height * step.source_width * step.source_channels
                 if step.role == WRITER:
                     target = result
                 else:
-                    start = at.images + (passes & 1) * (at.end - at.images) // 2
-                    size = step.source_height * step.source_width * step.source_channels if waiting else 0
-                    target = view_as(part(memory, start, size), np.uint8)
-                _run_pass(
-                    at, steps, part(chain, 0, waiting), step, source, passes == 0, target, workspace, turn
-                )
+                    start = at.images + (step.slot or passes & 1) * at.image_size
+                    target = view_as(part(memory, start, size if waiting or step.slot else 0), np.uint8)
+                if step.role != RECALL:
+                    links = part(chain, 0, waiting)
+                    _run_pass(at, steps, links, step, source, passes == 0, target, workspace, turn)
                 turn ^= step.role == MEASURED
-                if waiting:
+                if len(target):
                     source, passes, waiting = target, passes + 1, np.intp(0)
-            chain[waiting] = position
-            waiting += 1
+            if not step.slot:
+                chain[waiting] = position - 1
+                waiting += 1
 
 
 @cache
@@ -170,7 +192,7 @@ def driver() -> Any:
         return types.Array(dtype, axes, "C", readonly=True)
 
     signature = types.void(
-        *(from_dtype(SETTINGS)[::1], from_dtype(STEP)[::1], reads(types.float32), reads(types.float32)),
+        *(from_dtype(SETTINGS)[::1], from_dtype(STEP)[::1], reads(types.float32)),
         *(reads(types.uint32, 2), reads(types.float32), reads(types.uint32), reads(types.int32, 2)),
         *(reads(types.uint8), types.uint8[::1], types.intp[::1], types.uint8[::1]),
     )

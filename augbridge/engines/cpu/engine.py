@@ -10,8 +10,9 @@ from augbridge.core.arrays import NUMPY
 from augbridge.core.draws import Draws, Samples, derive_seed
 from augbridge.core.primitives import Primitive, Program
 from augbridge.engines.cpu.buffers import Recycler
+from augbridge.engines.cpu.rules import steps_for
 from augbridge.engines.cpu.schedule import Schedule
-from augbridge.engines.cpu.steps import Shape, steps_for
+from augbridge.engines.cpu.steps import Shape
 from augbridge.engines.cpu.tracing import TRACER, TracedDraws
 from augbridge.engines.cpu.workers import usable_cores
 from augbridge.engines.plan import fuse
@@ -66,7 +67,8 @@ def _schedule_drawn(
 ) -> tuple[Schedule, np.ndarray]:
     shape = Shape(*images.shape[1:])
     steps = steps_for(primitives, shape, images.dtype, result)
-    drawn = [value for step in steps for value in step.values if isinstance(value, np.ndarray)]
+    values = (value for step in steps for value in (step.on, *step.values))
+    drawn = list({id(value): value for value in values if isinstance(value, np.ndarray)}.values())
     inputs = np.empty((len(images), len(drawn)), np.float32)
     for column, value in enumerate(drawn):
         inputs[:, column] = value

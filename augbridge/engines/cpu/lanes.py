@@ -5,6 +5,7 @@ They are plain LLVM vectors, so each CPU runs them with the instructions that it
 
 import operator
 from collections.abc import Callable, Iterable
+from functools import partial, reduce
 from typing import Any, NamedTuple
 
 from llvmlite import ir
@@ -132,6 +133,8 @@ def _comparison(python: Any, symbol: str) -> None:
 for _name, _python in {"add": "add", "sub": "sub", "mul": "mul", "div": "truediv"}.items():
     _arithmetic(getattr(operator, _python), _name)
     _arithmetic(getattr(operator, f"i{_python}"), _name)
+_arithmetic(operator.lshift, "shl")
+_arithmetic(operator.rshift, "ashr")
 _comparison(operator.lt, "<")
 _comparison(operator.eq, "==")
 
@@ -177,6 +180,12 @@ def floor(code: Code, x: Operand) -> Any:
 
 
 @instruction(FLOATS)
+def rounded(code: Code, x: Operand) -> Any:
+    """Halves go to the even side."""
+    return code.llvm(f"llvm.rint.v{LANES}f32", x.value)
+
+
+@instruction(FLOATS)
 def magnitude(code: Code, x: Operand) -> Any:
     return code.llvm(f"llvm.fabs.v{LANES}f32", x.value)
 
@@ -189,6 +198,32 @@ def backwards(code: Code, x: Operand) -> Any:
 @instruction(INTS)
 def truncate(code: Code, x: Operand) -> Any:
     return code.builder.fptosi(x.value, INT_VECTOR)
+
+
+@instruction(FLOATS)
+def to_floats(code: Code, x: Operand) -> Any:
+    return code.builder.sitofp(x.value, FLOAT_VECTOR)
+
+
+@instruction(lambda x: INTS if x == FLOATS else FLOATS)
+def reinterpret(code: Code, x: Operand) -> Any:
+    """The same bits as integers if they were floats, and the other way round."""
+    return code.builder.bitcast(x.value, INT_VECTOR if code.result == INTS else FLOAT_VECTOR)
+
+
+@instruction(types.UniTuple(FLOATS, 2))
+def unzip(code: Code, first: Operand, second: Operand) -> Any:
+    """The even and the odd lanes of two vectors in a row."""
+    halves = [code.shuffle(range(parity, 2 * LANES, 2), first.value, second.value) for parity in (0, 1)]
+    return code.context.make_tuple(code.builder, code.result, halves)
+
+
+@instruction(types.UniTuple(FLOATS, 2))
+def interleave(code: Code, even: Operand, odd: Operand) -> Any:
+    """Undoes `unzip`."""
+    order = [lane // 2 + lane % 2 * LANES for lane in range(2 * LANES)]
+    halves = [code.shuffle(order[start : start + LANES], even.value, odd.value) for start in (0, LANES)]
+    return code.context.make_tuple(code.builder, code.result, halves)
 
 
 @instruction(FLOATS)
@@ -209,3 +244,18 @@ def total(code: Code, x: Operand) -> Any:
         term = code.builder.extract_element(x.value, I32(lane))
         result = code.builder.fadd(result, code.builder.fpext(term, result.type))
     return result
+
+
+def _extreme(code: Code, symbol: str, vector: Any) -> Any:
+    lanes = (code.builder.extract_element(vector, I32(lane)) for lane in range(LANES))
+    return reduce(partial(_pick, code, symbol), lanes)
+
+
+@instruction(types.float32)
+def least(code: Code, x: Operand) -> Any:
+    return _extreme(code, "<", x.value)
+
+
+@instruction(types.float32)
+def greatest(code: Code, x: Operand) -> Any:
+    return _extreme(code, ">", x.value)

@@ -111,6 +111,12 @@ def part(code: Code, array: Operand, start: Operand, *shape: Operand) -> Any:
     return _view(code, _pointer(code, array, _position(code, [start]), count), lengths)
 
 
+@instruction(types.float32[::1])
+def floats_at(code: Code, address: Operand, count: Operand) -> Any:
+    pointer = code.builder.inttoptr(address.value, ir.FloatType().as_pointer())
+    return _view(code, pointer, _position(code, [count]))
+
+
 @instruction(lambda array, dtype: types.Array(dtype.dtype, 1, "C"))
 def view_as(code: Code, array: Operand, dtype: Operand) -> Any:
     return _cast_view(code, array)
@@ -136,7 +142,9 @@ def load(code: Code, array: Operand, *position: Operand) -> Any:
 @instruction(types.void)
 def store(code: Code, array: Operand, *operands: Operand) -> None:
     """`store(array, *position, lanes)`."""
-    _write(code, array, _position(code, operands[:-1]), operands[-1].value)
+    lanes = operands[-1]
+    vector = lanes.value if lanes.type == INTS else _narrow(code, lanes.value, array.type.dtype)
+    _write(code, array, _position(code, operands[:-1]), vector)
 
 
 @instruction(lambda image, start, layout: types.UniTuple(FLOATS, layout.dtype.count))

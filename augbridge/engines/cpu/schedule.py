@@ -10,10 +10,21 @@ import numpy as np
 from augbridge.core.errors import DataError
 from augbridge.engines.cpu import workers
 from augbridge.engines.cpu.driver import ALIGNMENT, REGIONS, SETTINGS, TILE_PIXELS, driver
-from augbridge.engines.cpu.kernels import colour, points, transfer
+from augbridge.engines.cpu.kernels import points, transfer
 from augbridge.engines.cpu.lanes import LANES
 from augbridge.engines.cpu.steps import Shape, Step
-from augbridge.engines.cpu.tile import COPIER, FLOAT32, MEASURED, POINTWISE, READER, STEP, WRITER, address
+from augbridge.engines.cpu.tile import (
+    COPIER,
+    FLOAT32,
+    KEEPER,
+    MEASURED,
+    POINTWISE,
+    READER,
+    RECALL,
+    STEP,
+    WRITER,
+    address,
+)
 from augbridge.engines.cpu.tracing import record
 
 # Offsets are int32, and float32 coordinates must tell half pixels apart.
@@ -32,25 +43,25 @@ class Schedule:
         _check_sizes(shapes)
         if steps[0].role != COPIER:
             source, result = _kernel_dtype(source), _kernel_dtype(result)
-        recording = record(inputs, [value for step in steps for value in step.values])
-        neutral = [value for s in steps for value in (*s.neutral, *[0.0] * (len(s.values) - len(s.neutral)))]
-        tables = [
-            np.ravel(step.table).astype(FLOAT32, copy=False) for step in steps if step.table is not None
-        ]
+        recording = record(inputs, [value for step in steps for value in (step.on, *step.values)])
+        neutral = [v for s in steps for v in (0.0, *s.neutral, *[0.0] * (len(s.values) - len(s.neutral)))]
         channels, pitch = max(entry.channels for entry in shapes), _pitch(shapes)
         sizes = _region_sizes(steps, shapes, channels, pitch)
         sizes |= {"registers": recording.registers.size, "values": len(neutral)}
+        image_size = _round_up(max(map(math.prod, _scratch_shapes(steps, shapes)), default=0), ALIGNMENT // 4)
+        sizes["images"] = image_size * (1 + max(1, *(step.slot for step in steps)))
         bounds = list(accumulate((_round_up(sizes[name], ALIGNMENT // 4) for name in REGIONS), initial=0))
-        settings = (*_linking_kernels(steps, shapes, source), channels, pitch, *bounds)
+        settings = (*_linking_kernels(steps, shapes, source), channels, pitch, image_size, *bounds)
 
         self._shape, self._source, self._result = shapes[-1], source, result
         self._work = sum(math.prod(step.shape) for step in steps)
         self._memory_bytes = 4 * bounds[-1] + ALIGNMENT
+        # The records only hold their addresses.
+        self._tables = [step.table for step in steps]
         self._arrays = (
             np.array([settings], SETTINGS),
             _step_records(steps, shapes, source, result),
             np.array(neutral, FLOAT32),
-            tables[0] if len(tables) == 1 else np.concatenate([np.empty(0, FLOAT32), *tables]),
             *recording,
         )
 
@@ -102,56 +113,62 @@ def _region_sizes(
     steps: Sequence[Step], shapes: Sequence[Shape], channels: int, pitch: int
 ) -> dict[str, int]:
     """In units of four bytes."""
-    image = max(map(math.prod, _scratch_shapes(steps, shapes)), default=0)
+
+    def room(role: int) -> int:
+        return _round_up(max((step.room for step in steps if step.role == role), default=0), ALIGNMENT // 4)
+
     return {
         "chain": len(steps),
-        "moments": 8 * channels,
+        "measures": 2 * room(MEASURED),
         # Enough for a warp's axes, and for a tile with one more row on either side.
-        "spare": (points.SPARE_PLANES + 3 * channels) * pitch,
-        "shared": channels * LANES,
+        "spare": (points.SPARE_PLANES + 3 * channels) * pitch + room(READER),
+        "shared": channels * pitch,
         "planes": channels * pitch,
-        "images": 2 * _round_up(image, ALIGNMENT // 4),
     }
 
 
 def _scratch_shapes(steps: Sequence[Step], shapes: Sequence[Shape]) -> list[Shape]:
     """Of the images that one pass may leave for the next."""
     later = zip(steps[1:], shapes[1:], strict=False)
-    return [shape for step, shape in later if step.role in (MEASURED, READER)]
+    return [shape for step, shape in later if step.role in (MEASURED, READER, RECALL)]
 
 
 def _may_read_plainly(steps: Sequence[Step]) -> bool:
-    return steps[0].role not in (READER, COPIER) or bool(steps[0].neutral)
+    return steps[0].role not in (READER, COPIER) or steps[0].is_optional
 
 
 def _linking_kernels(steps: Sequence[Step], shapes: Sequence[Shape], source: np.dtype) -> tuple[int, ...]:
     counts = {shape.channels for shape in _scratch_shapes(steps, shapes)}
     # The kernels for one channel also take any other number.
     channels = min(counts) if len(counts) == 1 else 1
-    measures = any(step.role == MEASURED for step in steps)
+    rereads = any(step.role in (MEASURED, RECALL) for step in steps)
     return (
         address(transfer.read, source, shapes[0].channels) if _may_read_plainly(steps) else 0,
-        address(transfer.read, FLOAT32, channels) if measures and counts else 0,
+        address(transfer.read, FLOAT32, channels) if rereads and counts else 0,
         address(transfer.write, FLOAT32, channels) if counts else 0,
-        address(colour.measure) if measures else 0,
     )
 
 
 def _step_records(
     steps: Sequence[Step], shapes: Sequence[Shape], source: np.dtype, result: np.dtype
 ) -> np.ndarray:
-    records, first_value, first_table, may_be_first = [], 0, 0, True
+    records, first_value, may_be_first, in_span_until = [], 1, True, -1
     for position, (step, shape) in enumerate(zip(steps, shapes, strict=False)):
-        if step.role in (POINTWISE, MEASURED):
+        in_span = position <= in_span_until
+        if step.kernel is None:
+            on_input = on_scratch = 0
+        elif step.role in (POINTWISE, MEASURED):
             on_input = on_scratch = address(step.kernel)
-        elif step.role in (WRITER, COPIER):
-            on_input = on_scratch = address(step.kernel, result, shape.channels)
+        elif step.role in (WRITER, COPIER, KEEPER):
+            on_input = on_scratch = address(step.kernel, FLOAT32 if step.slot else result, shape.channels)
         else:
-            on_input = address(step.kernel, source, shape.channels) if may_be_first else 0
+            on_input = address(step.kernel, source, shape.channels) if may_be_first and not in_span else 0
             on_scratch = address(step.kernel, FLOAT32, shape.channels) if position else 0
-        table_size = 0 if step.table is None else step.table.size
-        spans = first_value, len(step.values), len(step.neutral), first_table, table_size
-        records.append((step.role, on_input, on_scratch, *spans, *shape, *step.shape))
-        first_value, first_table = first_value + len(step.values), first_table + table_size
-        may_be_first = may_be_first and bool(step.neutral)
+        kernels = on_input, on_scratch, address(step.assistant) if step.assistant else 0
+        table = (0, 0) if step.table is None else (step.table.ctypes.data, step.table.size)
+        numbers = first_value, len(step.values), len(step.neutral), *table
+        records.append((step.role, *kernels, step.slot, step.span, *numbers, *shape, *step.shape))
+        first_value += 1 + len(step.values)
+        may_be_first = may_be_first and (in_span or step.is_optional)
+        in_span_until = max(in_span_until, position + step.span)
     return np.array(records, STEP)

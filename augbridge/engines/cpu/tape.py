@@ -13,7 +13,7 @@ from augbridge.engines.cpu.memory import view_as
 
 XOR, AND, OR, SHIFT_RIGHT, MULTIPLY_INTS, TO_INT = range(6)
 TO_FLOAT, ADD, SUBTRACT, MULTIPLY, DIVIDE, MINIMUM, MAXIMUM, LESS, AT_MOST, EQUAL, WHERE = range(6, 17)
-FLOOR, SQRT, EXP, SIN, COS = range(17, 22)
+FLOOR, SQRT, EXP, LOG, SIN, COS = range(17, 23)
 
 
 @helper
@@ -63,6 +63,8 @@ def play(tape: np.ndarray, floats: np.ndarray) -> None:
             floats[result] = math.sqrt(a)
         elif operation == EXP:
             floats[result] = math.exp(a)
+        elif operation == LOG:
+            floats[result] = math.log(a)
         elif operation == SIN:
             floats[result] = math.sin(a)
         elif operation == COS:

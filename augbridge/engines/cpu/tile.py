@@ -23,25 +23,32 @@ Kernel: TypeAlias = Callable[[Any, "Tile", Any], None]
 POINTWISE = 0
 """Changes the planes in place."""
 MEASURED = 1
-"""The same, given the moments of the whole image."""
+"""The same, once its assistant has measured the whole image."""
 READER = 2
-"""Fills the planes from anywhere in the image that the steps before it made."""
+"""Fills the planes from anywhere in the image that the steps before it made, after any assistant."""
 WRITER = 3
 """Writes the planes to the result."""
 COPIER = 4
 """Is the only step, and goes from source to target in one call, without planes."""
+KEEPER = 5
+"""Writes the planes to the image in its slot."""
+RECALL = 6
+"""Has no kernel, and follows a keeper. The next steps start from the image in its slot."""
 
 STEP = np.dtype(
     [
         (name, np.intp)
         for name in (
-            *("role", "on_input", "on_scratch"),
-            *("first_value", "value_count", "neutral_count", "first_table", "table_size"),
+            *("role", "on_input", "on_scratch", "assistant", "slot", "span"),
+            *("first_value", "value_count", "neutral_count", "table", "table_size"),
             *("source_height", "source_width", "source_channels", "height", "width", "channels"),
         )
     ]
 )
-"""`on_input` and `on_scratch` are the kernel's addresses, for the caller's dtype and for float32."""
+"""`on_input` and `on_scratch` are the kernel's addresses, for the caller's dtype and for float32.
+
+`assistant` and `table` are addresses too. The value before the step's first says whether it is on.
+"""
 
 
 class Tile(NamedTuple):
@@ -59,24 +66,13 @@ class Tile(NamedTuple):
     """(channel, pixel). Rows follow each other with no gap, and a vector may overhang the last."""
     spare: np.ndarray
     """Room for the kernel's own use. A reader finds it as it left it in the tile before."""
-    moments: np.ndarray
-    """For each channel, the sum of its values and of their squares."""
+    measures: np.ndarray
+    """What the assistant of a measured step gathers, tile by tile."""
 
 
 _FLAT, _BYTES = types.float32[::1], types.uint8[::1]
 _TILE = types.NamedTuple(
-    [
-        types.intp,
-        types.intp,
-        _FLAT,
-        _FLAT,
-        _BYTES,
-        _BYTES,
-        types.float32[:, ::1],
-        _FLAT,
-        types.float64[:, ::1],
-    ],
-    Tile,
+    [types.intp, types.intp, _FLAT, _FLAT, _BYTES, _BYTES, types.float32[:, ::1], _FLAT, _FLAT], Tile
 )
 FLOAT32 = np.dtype(np.float32)
 

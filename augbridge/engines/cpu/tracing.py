@@ -53,6 +53,15 @@ class Symbol:
     def __ne__(self, other: Value) -> Any:
         return 1.0 - _on_floats(tape.EQUAL, self, other)
 
+    def __invert__(self) -> "Symbol":
+        return _on_floats(tape.EQUAL, self, 0.0)
+
+    def __floordiv__(self, other: Value) -> "Symbol":
+        return _on_floats(tape.FLOOR, self / other)
+
+    def __mod__(self, other: Value) -> "Symbol":
+        return self - self // other * other
+
     def __neg__(self) -> "Symbol":
         return self * -1
 
@@ -103,6 +112,7 @@ class Tracer(Namespace):
     floor = _function(Namespace.floor, _on_floats, tape.FLOOR)
     sqrt = _function(Namespace.sqrt, _on_floats, tape.SQRT)
     exp = _function(Namespace.exp, _on_floats, tape.EXP)
+    log = _function(Namespace.log, _on_floats, tape.LOG)
     sin = _function(Namespace.sin, _on_floats, tape.SIN)
     cos = _function(Namespace.cos, _on_floats, tape.COS)
     xor = _function(Namespace.xor, _on_ints, tape.XOR)

@@ -1,7 +1,7 @@
 """Kernels that change each pixel on its own. Those that clip have the two limits as their last values."""
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,7 +11,6 @@ from augbridge.engines.cpu.lanes import (
     LANES,
     broadcast,
     clip,
-    confine,
     floor,
     magnitude,
     maximum,
@@ -20,7 +19,7 @@ from augbridge.engines.cpu.lanes import (
     total,
     where,
 )
-from augbridge.engines.cpu.memory import load, store
+from augbridge.engines.cpu.memory import load, part, store, view_as
 from augbridge.engines.cpu.tile import Tile
 
 
@@ -74,20 +73,21 @@ def hsv(step: Any, tile: Tile, layout: Any) -> None:
         store(planes, 2, x, top - chroma * clip(magnitude(sixths - 4) - 1, 0, 1))
 
 
-def erase(step: Any, tile: Tile, layout: Any) -> None:
-    planes, values, width = tile.planes, tile.values, step.width
-    left, right = int(confine(values[1], 0, width)), int(confine(values[1] + values[0], 0, width))
-    top, bottom, paint = values[2] - tile.top, values[2] + values[3] - tile.top, values[4]
-    for row in range(int(confine(top, 0, tile.rows)), int(confine(bottom, 0, tile.rows))):
-        for c in range(step.channels):
-            for x in range(left, right, LANES):
-                at = row * width + x
-                store(planes, c, at, where(ramp() < right - x, paint, load(planes, c, at)))
+class _Moments(NamedTuple):
+    """For each channel, the sum of its values and of their squares."""
+
+    sums: np.ndarray
+    squares: np.ndarray
 
 
-def measure(step: Any, tile: Tile, layout: Any) -> None:
-    """Add the tile to the moments."""
-    planes, count = tile.planes, tile.rows * step.source_width
+@helper
+def _moments(step: Any, tile: Tile) -> _Moments:
+    both = view_as(tile.measures, np.float64)
+    return _Moments(part(both, 0, step.channels), part(both, step.channels, step.channels))
+
+
+def add_moments(step: Any, tile: Tile, layout: Any) -> None:
+    planes, count, moments = tile.planes, tile.rows * step.source_width, _moments(step, tile)
     in_vectors = count & -LANES
     for c in range(step.source_channels):
         # Distances from one of the values keep float32 sums precise, and exact for a flat image.
@@ -98,31 +98,32 @@ def measure(step: Any, tile: Tile, layout: Any) -> None:
             distance = load(planes, c, x) - origin
             sums += distance
             squares += distance * distance
-        earlier = (tile.moments[c, 0], tile.moments[c, 1]) if tile.top else (0.0, 0.0)
-        tile.moments[c, 0] = earlier[0] + total(sums) + count * origin
-        tile.moments[c, 1] = earlier[1] + total(squares) + origin * (2 * total(sums) + count * origin)
+        earlier = (moments.sums[c], moments.squares[c]) if tile.top else (0.0, 0.0)
+        moments.sums[c] = earlier[0] + total(sums) + count * origin
+        moments.squares[c] = earlier[1] + total(squares) + origin * (2 * total(sums) + count * origin)
 
 
 @helper
-def _mean_luma(moments: np.ndarray, area: int) -> float:
-    return (moments[0, 0] * LUMA[0] + moments[1, 0] * LUMA[1] + moments[2, 0] * LUMA[2]) / area
+def _mean_luma(moments: _Moments, area: int) -> float:
+    return (moments.sums[0] * LUMA[0] + moments.sums[1] * LUMA[1] + moments.sums[2] * LUMA[2]) / area
 
 
 def stretch(step: Any, tile: Tile, layout: Any) -> None:
     planes, area, count = tile.planes, step.height * step.width, tile.rows * step.width
     factor, about_luma, low, high = tile.values[0], tile.values[1], tile.values[2], tile.values[3]
+    moments = _moments(step, tile)
     for c in range(step.channels):
-        pivot = _mean_luma(tile.moments, area) if about_luma else tile.moments[c, 0] / area
+        pivot = _mean_luma(moments, area) if about_luma else moments.sums[c] / area
         for x in range(0, count, LANES):
             store(planes, c, x, clip((load(planes, c, x) - pivot) * factor + pivot, low, high))
 
 
 def unit_variance(step: Any, tile: Tile, layout: Any) -> None:
     planes, size, count = tile.planes, step.height * step.width * step.channels, tile.rows * step.width
-    sums = squares = 0.0
+    moments, sums, squares = _moments(step, tile), 0.0, 0.0
     for c in range(step.channels):
-        sums += tile.moments[c, 0]
-        squares += tile.moments[c, 1]
+        sums += moments.sums[c]
+        squares += moments.squares[c]
     mean = sums / size
     scale = 1 / (math.sqrt(maximum(squares / size - mean * mean, 0)) + tile.values[0])
     for c in range(step.channels):

@@ -1,6 +1,7 @@
 """Where a warp reads: each pixel's source point, folded into the window by the fill.
 
-A warp's values are its matrix, its window, the fill's number and the fill's value.
+A warp's values are its matrix, its window, the fill's number, the fill's value and whether it samples the
+nearest pixel. Those of its own follow.
 """
 
 from typing import Any, NamedTuple
@@ -10,6 +11,7 @@ import numpy as np
 from augbridge.engines.cpu.compiling import helper
 from augbridge.engines.cpu.lanes import (
     LANES,
+    broadcast,
     confine,
     floor,
     magnitude,
@@ -19,12 +21,12 @@ from augbridge.engines.cpu.lanes import (
     truncate,
     where,
 )
-from augbridge.engines.cpu.memory import load, part, store, view_as
+from augbridge.engines.cpu.memory import gather, load, part, store, view_as
 from augbridge.engines.cpu.tile import Tile
 
 FILLS = ("constant", "edge", "reflect", "mirror", "wrap")
 CONSTANT, EDGE, REFLECT, MIRROR, WRAP = range(len(FILLS))
-WINDOW, FILL, FILL_VALUE = 6, 10, 11
+WINDOW, FILL, FILL_VALUE, NEAREST, OWN = 6, 10, 11, 12, 13
 X, Y = 0, 1
 SPARE_PLANES = 6
 """The two axes take this much of a tile's spare room."""
@@ -82,14 +84,72 @@ def _fold(axis: Axis, count: int, fill: float) -> None:
 
 
 @helper
-def locate_pixels(step: Any, tile: Tile, number: int, nearest: bool) -> Axis:
-    """A point for each pixel of the tile."""
-    axis, values, width = axis_of(step, tile, number), tile.values, step.width
-    across, down, shift = values[3 * number], values[3 * number + 1], values[3 * number + 2]
-    for row in range(tile.rows):
-        _line(axis.points, row * width, width, across, down * (tile.top + row + 0.5) + shift, nearest)
-    _fold(axis, tile.rows * width, values[FILL])
-    return axis
+def _settle(step: Any, tile: Tile, axis: Axis, row: int, x: int, point: Any) -> None:
+    """Store a point that is measured from the window's corner."""
+    store(axis.points, row * step.width + x, floor(point) if tile.values[NEAREST] else point - 0.5)
+
+
+def affine(step: Any, tile: Tile, layout: Any) -> None:
+    """This and the next two assist a sampler, and give it a point for each pixel of the tile."""
+    values, width, nearest = tile.values, step.width, tile.values[NEAREST] != 0
+    for number in range(2):
+        axis = axis_of(step, tile, number)
+        across, down, shift = values[3 * number], values[3 * number + 1], values[3 * number + 2]
+        for row in range(tile.rows):
+            _line(axis.points, row * width, width, across, down * (tile.top + row + 0.5) + shift, nearest)
+        _fold(axis, tile.rows * width, values[FILL])
+
+
+def perspective(step: Any, tile: Tile, layout: Any) -> None:
+    values, wx, wy = tile.values, tile.values[OWN], tile.values[OWN + 1]
+    for number in range(2):
+        axis = axis_of(step, tile, number)
+        across, down, shift = values[3 * number], values[3 * number + 1], values[3 * number + 2]
+        for row in range(tile.rows):
+            y, centres = tile.top + row + 0.5, ramp() + 0.5
+            for x in range(0, step.width, LANES):
+                point = (centres * across + (down * y + shift)) / (centres * wx + (wy * y + 1))
+                _settle(step, tile, axis, row, x, point)
+                centres += LANES
+        _fold(axis, tile.rows * step.width, values[FILL])
+
+
+@helper
+def _cell(centres: Any, side: int, nodes: int, smooth: float) -> tuple[Any, Any]:
+    """The node before each point, and the weight of the next."""
+    position = centres * ((nodes - 1) / side)
+    first = confine(floor(position), 0, nodes - 2)
+    t = position - first
+    return truncate(first), t * t * (3 - 2 * t) if smooth else t
+
+
+def displaced(step: Any, tile: Tile, layout: Any) -> None:
+    """Its own values are whether to smooth, the grid's rows and columns, and the nodes of dx and dy."""
+    values, width, u = tile.values, step.width, axis_of(step, tile, np.intp(X))
+    smooth, rows, columns = values[OWN], int(values[OWN + 1]), int(values[OWN + 2])
+    # Each row of nodes, spread over the columns of the image.
+    lines = part(tile.spare, SPARE_PLANES * tile.planes.shape[1], 2 * rows, width + LANES)
+    for x in range(0, width if tile.top == 0 else 0, LANES):
+        first, weight = _cell(ramp() + (x + 0.5), width, columns, smooth)
+        store(u.offsets, 0, first)
+        for line in range(2 * rows):
+            nodes = OWN + 3 + line * columns
+            left, right = gather(values, u.offsets, 0, nodes), gather(values, u.offsets, 0, nodes + 1)
+            store(lines, line, x, left + (right - left) * weight)
+    for row in range(0, tile.rows, LANES):
+        first, weight = _cell(ramp() + (tile.top + row + 0.5), step.height, rows, smooth)
+        store(u.offsets, row, first)
+        store(tile.planes, 0, row, weight)
+    for number in range(2):
+        axis = axis_of(step, tile, number)
+        for row in range(tile.rows):
+            line, down = number * rows + u.offsets[row], tile.planes[0, row]
+            centres = broadcast(tile.top + row + 0.5) if number == Y else ramp() + 0.5
+            for x in range(0, width, LANES):
+                above, below = load(lines, line, x), load(lines, line + 1, x)
+                _settle(step, tile, axis, row, x, centres + (above + (below - above) * down))
+                centres += 0 if number == Y else LANES
+        _fold(axis, tile.rows * width, values[FILL])
 
 
 @helper

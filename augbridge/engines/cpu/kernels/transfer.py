@@ -10,6 +10,7 @@ from augbridge.engines.cpu.memory import (
     group_size,
     load,
     load_pixels,
+    part,
     pixels_of,
     scatter,
     store,
@@ -38,7 +39,8 @@ def read(step: Any, tile: Tile, layout: Any) -> None:
     split(image, tile.top * width, tile.rows * width, step.source_channels, tile.planes, layout)
 
 
-def write(step: Any, tile: Tile, layout: Any) -> None:
+@helper
+def _join(step: Any, tile: Tile, layout: Any) -> None:
     image, planes, channels = pixels_of(tile.target, layout), tile.planes, step.source_channels
     first, count, group = tile.top * step.source_width, tile.rows * step.source_width, group_size(layout)
     in_vectors = count & -LANES if channels == group else 0
@@ -49,3 +51,20 @@ def write(step: Any, tile: Tile, layout: Any) -> None:
             scatter(
                 image, (first + x) * channels + c, channels, minimum(count - x, LANES), load(planes, c, x)
             )
+
+
+def write(step: Any, tile: Tile, layout: Any) -> None:
+    _join(step, tile, layout)
+
+
+def accumulate(step: Any, tile: Tile, layout: Any) -> None:
+    """Write the planes times a weight, on top of the target if anything was written earlier."""
+    planes, count, weight, earlier = tile.planes, tile.rows * step.width, tile.values[0], tile.values[1]
+    beneath = part(tile.spare, 0, step.channels, planes.shape[1])
+    if earlier:
+        split(pixels_of(tile.target, layout), tile.top * step.width, count, step.channels, beneath, layout)
+    for c in range(step.channels):
+        for x in range(0, count, LANES):
+            share = load(planes, c, x) * weight
+            store(planes, c, x, share + load(beneath, c, x) if earlier else share)
+    _join(step, tile, layout)

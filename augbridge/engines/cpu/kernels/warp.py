@@ -1,4 +1,4 @@
-"""Readers for a warp by any matrix."""
+"""Readers that sample the image at the points which their assistant has located."""
 
 from typing import Any
 
@@ -13,8 +13,8 @@ from augbridge.engines.cpu.kernels.points import (
     Axis,
     X,
     Y,
+    axis_of,
     fill_in,
-    locate_pixels,
     pair_at,
     pixel_at,
 )
@@ -45,8 +45,8 @@ def _cover(step: Any, tile: Tile, u: Axis, v: Axis) -> None:
 
 
 @helper
-def _locate(step: Any, tile: Tile, nearest: bool) -> tuple[Axis, Axis]:
-    return locate_pixels(step, tile, np.intp(X), nearest), locate_pixels(step, tile, np.intp(Y), nearest)
+def _axes(step: Any, tile: Tile) -> tuple[Axis, Axis]:
+    return axis_of(step, tile, np.intp(X)), axis_of(step, tile, np.intp(Y))
 
 
 @helper
@@ -58,7 +58,7 @@ def _drift(tile: Tile, axis: int) -> int:
 def bilinear(step: Any, tile: Tile, layout: Any) -> None:
     """For images of at least 2x2 pixels whose channels move at once, and any fill but `wrap`."""
     image, planes, count = pixels_of(tile.source, layout), tile.planes, tile.rows * step.width
-    u, v = _locate(step, tile, False)
+    u, v = _axes(step, tile)
     offsets, channels = u.offsets, group_size(layout)
     stride = step.source_width * channels
     for x in range(0, count, LANES):
@@ -92,7 +92,7 @@ def _neighbours(axis: Axis, x: int, wraps: bool, stride: int) -> tuple[Any, Any,
 def bilinear_anywhere(step: Any, tile: Tile, layout: Any) -> None:
     """Reads each of the four neighbours on its own, so it takes any image and fill."""
     image, channels, wraps = pixels_of(tile.source, layout), step.channels, tile.values[FILL] == WRAP
-    u, v = _locate(step, tile, False)
+    u, v = _axes(step, tile)
     offsets = u.offsets
     for x in range(0, tile.rows * step.width, LANES):
         left, right, across = _neighbours(u, x, wraps, channels)
@@ -111,7 +111,7 @@ def bilinear_anywhere(step: Any, tile: Tile, layout: Any) -> None:
 
 def nearest(step: Any, tile: Tile, layout: Any) -> None:
     image, planes, count = pixels_of(tile.source, layout), tile.planes, tile.rows * step.width
-    u, v = _locate(step, tile, True)
+    u, v = _axes(step, tile)
     offsets, channels, source_width = u.offsets, step.channels, step.source_width
     for x in range(0, count, LANES):
         store(offsets, x, (pixel_at(v, x) * source_width + pixel_at(u, x)) * channels)

@@ -1,0 +1,149 @@
+"""Kernels whose effect on a value depends on where it lies."""
+
+from dataclasses import dataclass
+from functools import cache
+from statistics import NormalDist
+from typing import Any
+
+import numpy as np
+
+from augbridge.core.arrays import Namespace
+from augbridge.core.draws import pixel_units
+from augbridge.engines.cpu.compiling import helper
+from augbridge.engines.cpu.lanes import (
+    FLOAT_VECTOR,
+    FLOATS,
+    INT_VECTOR,
+    INTS,
+    LANES,
+    Code,
+    Operand,
+    clip,
+    confine,
+    floor,
+    instruction,
+    maximum,
+    ramp,
+    truncate,
+    where,
+)
+from augbridge.engines.cpu.memory import gather, load, store, view_as
+from augbridge.engines.cpu.tile import Tile
+
+_UNITS = 2**16
+
+
+@dataclass
+class _Emitted:
+    """A vector whose arithmetic emits LLVM."""
+
+    builder: Any
+    value: Any
+
+    def apply(self, name: str, other: Any) -> "_Emitted":
+        vector = other.value if isinstance(other, _Emitted) else self.value.type([other] * LANES)
+        return _Emitted(self.builder, getattr(self.builder, name)(self.value, vector))
+
+    def __mul__(self, other: Any) -> "_Emitted":
+        return self.apply("mul" if self.value.type == INT_VECTOR else "fmul", other)
+
+    def __add__(self, other: Any) -> "_Emitted":
+        return self.apply("fadd", other)
+
+
+class _Emitter(Namespace):
+    def ints(self, x: Any) -> Any:
+        return x
+
+    def floats(self, x: _Emitted) -> _Emitted:
+        return _Emitted(x.builder, x.builder.sitofp(x.value, FLOAT_VECTOR))
+
+    def xor(self, a: _Emitted, b: Any) -> _Emitted:
+        return a.apply("xor", b)
+
+    def bit_and(self, a: _Emitted, b: Any) -> _Emitted:
+        return a.apply("and_", b)
+
+    def shift_right(self, a: _Emitted, bits: Any) -> _Emitted:
+        return a.apply("ashr", bits)
+
+
+@instruction(FLOATS)
+def _units(code: Code, key: Operand, places: Operand) -> Any:
+    return pixel_units(_Emitter(), *(_Emitted(code.builder, code.cast(x, INTS)) for x in (key, places))).value
+
+
+@helper
+def _key(value: float) -> int:
+    return int(confine(value, 0, 2**30))
+
+
+@cache
+def normal_quantiles() -> np.ndarray:
+    """Of each value that `pixel_units` can give."""
+    lower = np.array(
+        [*map(NormalDist().inv_cdf, ((np.arange(_UNITS // 2) + 0.5) / _UNITS).tolist())], np.float32
+    )
+    return np.concatenate([lower, -lower[::-1]])
+
+
+def noise(step: Any, tile: Tile, layout: Any) -> None:
+    planes, values, channels, count = tile.planes, tile.values, step.channels, tile.rows * step.width
+    key, deviation, low, high = _key(values[0]), values[1], values[2], values[3]
+    picks = view_as(tile.spare, np.int32)
+    for c in range(channels):
+        places = truncate(ramp()) * channels + (tile.top * step.width * channels + c)
+        for x in range(0, count, LANES):
+            store(picks, x, truncate(confine(_units(key, places) * _UNITS, 0, _UNITS - 1)))
+            places += LANES * channels
+        for x in range(0, count, LANES):
+            store(
+                planes,
+                c,
+                x,
+                clip(load(planes, c, x) + gather(tile.table, picks, x, 0) * deviation, low, high),
+            )
+
+
+@helper
+def _box(step: Any, tile: Tile) -> tuple[Any, int, int]:
+    """The tile's rows in the box that the values begin with, and the box's left and right."""
+    width, x, y, height = tile.values[0], tile.values[1], tile.values[2] - tile.top, tile.values[3]
+    rows = range(int(confine(y, 0, tile.rows)), int(confine(y + height, 0, tile.rows)))
+    return rows, int(confine(x, 0, step.width)), int(confine(x + width, 0, step.width))
+
+
+def erase(step: Any, tile: Tile, layout: Any) -> None:
+    planes, paint, (rows, left, right) = tile.planes, tile.values[4], _box(step, tile)
+    for row in rows:
+        for c in range(step.channels):
+            for x in range(left, right, LANES):
+                at = row * step.width + x
+                store(planes, c, at, where(ramp() < right - x, paint, load(planes, c, at)))
+
+
+def scramble(step: Any, tile: Tile, layout: Any) -> None:
+    planes, channels, (rows, left, right) = tile.planes, step.channels, _box(step, tile)
+    key, low, high = _key(tile.values[4]), tile.values[5], tile.values[6]
+    for row in rows:
+        for c in range(channels):
+            for x in range(left, right, LANES):
+                at = row * step.width + x
+                places = truncate(ramp()) * channels + ((tile.top * step.width + at) * channels + c)
+                paint = _units(key, places) * (high - low) + low
+                store(planes, c, at, where(ramp() < right - x, paint, load(planes, c, at)))
+
+
+def lattice(step: Any, tile: Tile, layout: Any) -> None:
+    planes, values, phases = tile.planes, tile.values, tile.spare
+    xx, yx, side, paint = values[0], values[3], values[6], values[7]
+    for row in range(tile.rows):
+        y, centres = tile.top + row + 0.5, ramp() + 0.5
+        u0, v0 = values[1] * y + values[2], values[4] * y + values[5]
+        for x in range(0, step.width, LANES):
+            u, v = centres * xx + u0, centres * yx + v0
+            store(phases, row * step.width + x, maximum(u - floor(u), v - floor(v)))
+            centres += LANES
+    for c in range(step.channels):
+        for x in range(0, tile.rows * step.width, LANES):
+            store(planes, c, x, where(load(phases, x) < side, paint, load(planes, c, x)))
