@@ -8,7 +8,7 @@ from augbridge.adapters.registration import register_layers
 from augbridge.adapters.tf_data import map_dataset
 from augbridge.augmenter import Augmenter, build
 from augbridge.backends import explain, export, register_backend, to_code
-from augbridge.comparing.comparison import compare
+from augbridge.comparing.backends.comparison import compare
 from augbridge.comparing.training.experiment import compare_training
 from augbridge.core.errors import AugbridgeError, DataError, MissingLibraryError, SpecError, UnsupportedError
 from augbridge.ops import (

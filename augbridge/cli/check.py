@@ -9,6 +9,7 @@ from rich.progress import track
 
 from augbridge.adapters.files import find_images
 from augbridge.adapters.options import default_threads
+from augbridge.cli.options import printable
 
 
 def check(folder: Annotated[Path, typer.Argument(help="A folder of images, searched at any depth.")]) -> None:
@@ -21,12 +22,7 @@ def check(folder: Annotated[Path, typer.Argument(help="A folder of images, searc
     progress = track(errors, "Reading", len(paths), console=terminal, transient=terminal.is_terminal)
     unreadable = [error for error in progress if error]
     for error in unreadable:
-        typer.echo(_printable(f"{error.path}: {error.reason}"))
+        typer.echo(printable(f"{error.path}: {error.reason}"))
     typer.echo(f"{len(unreadable)} of {len(paths)} images cannot be read.")
     if unreadable:
         raise typer.Exit(1)
-
-
-def _printable(line: str) -> str:
-    """File names can hold control characters, and bytes that are not text."""
-    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in line)

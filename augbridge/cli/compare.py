@@ -1,34 +1,50 @@
 """`augbridge compare`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
-from rich.console import Console
-from rich.table import Table
 
-from augbridge.cli.options import SpecOption, read_spec
-from augbridge.comparing import comparison
+from augbridge.cli.options import (
+    BackendsOption,
+    FolderArgument,
+    GreyOption,
+    ReportOption,
+    SeedOption,
+    SizeOption,
+    SpecsOption,
+    check_report_path,
+    read_specs,
+    report,
+)
+from augbridge.comparing.backends import comparison
 
 
 def compare(
-    folder: Annotated[Path | None, typer.Argument(help="A folder of images. Default: sample photos.")] = None,
-    spec: SpecOption = "caltech",
-    backend: Annotated[list[str] | None, typer.Option(help="Run only this one. Repeat for more.")] = None,
-    size: Annotated[tuple[int, int], typer.Option(min=1, help="The images' height and width.")] = (224, 224),
-    output: Annotated[Path, typer.Option(help="Where the report goes.")] = Path("augbridge-report.html"),
+    folder: FolderArgument = None,
+    spec: SpecsOption = None,
+    backend: BackendsOption = None,
+    size: SizeOption = (224, 224),
+    grey: GreyOption = False,
+    seed: SeedOption = 0,
+    quick: Annotated[bool, typer.Option("--quick", help="Take fewer draws, and time `build` alone.")] = False,
+    output: ReportOption = Path("augbridge-report.html"),
 ) -> None:
-    """Run a spec on every installed backend. Print fidelity and speed, and write the pictures as HTML."""
-    console = Console(markup=False, highlight=False)
-    with console.status("Running the backends"):
-        result = comparison.compare(read_spec(spec), folder, backends=backend, size=size)
-    table = Table("backend", "verdict", "error (levels in 255)", "images a second", box=None)
-    for column in result.columns:
-        figures = () if column.failure else (f"{column.error:.2f}", f"{column.images_per_second:,.0f}")
-        table.add_row(column.backend, column.verdict, *figures)
-    console.print(table)
-    for column in result.columns:
-        if column.failure:
-            console.print(f"{column.backend}: {column.failure}")
-    result.save(output)
-    console.print(f"Wrote {output}")
+    """Run a spec on every backend. Print fidelity and speed, and write a report with the pictures.
+
+    Exits with 1 if a backend does something else than the spec says.
+    """
+    check_report_path(output)
+    effort: dict[str, Any] = {"draws": 96, "adapters": "build", "seconds": 0.1} if quick else {}
+    result = comparison.compare(
+        read_specs(spec),
+        folder,
+        backends=backend or None,
+        size=size,
+        color_mode="grayscale" if grey else "rgb",
+        seed=seed,
+        **effort,
+    )
+    report(result, output)
+    if not result.agrees:
+        raise typer.Exit(1)

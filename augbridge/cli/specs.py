@@ -1,15 +1,14 @@
 """The commands that read a spec and print something about it."""
 
 import json
-from typing import Annotated, TypeAlias
+from typing import Annotated
 
 import typer
 
 from augbridge import backends, serialize
-from augbridge.cli.options import SpecArgument, read_spec
+from augbridge.cli.options import SizeOption, SpecArgument, read_spec
 
 _LIBRARIES = [name for name, backend in backends.BACKENDS.items() if backend.native]
-Size: TypeAlias = Annotated[tuple[int, int], typer.Option(min=1, help="The images' height and width.")]
 
 
 def explain(
@@ -17,7 +16,7 @@ def explain(
     backend: Annotated[
         list[str] | None, typer.Option("--backend", "--to", help="Only this one. Repeat for more.")
     ] = None,
-    size: Size = (224, 224),
+    size: SizeOption = (224, 224),
     stock: Annotated[bool, typer.Option("--stock", help="Approximate instead of bridging.")] = False,
 ) -> None:
     """Say, op by op, what SPEC becomes in each library and how faithfully."""
@@ -29,7 +28,7 @@ def explain(
 def translate(
     spec: SpecArgument,
     to: Annotated[str, typer.Option(help=f"The library: {', '.join(_LIBRARIES)}.")],
-    size: Size = (224, 224),
+    size: SizeOption = (224, 224),
 ) -> None:
     """Print SPEC as Python that needs only the library. Comments name each approximation."""
     typer.echo(backends.to_code(read_spec(spec), to, image_size=size), nl=False)

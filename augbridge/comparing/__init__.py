@@ -1,1 +1,1 @@
-"""Runs a spec on several backends, and shows the results side by side."""
+"""Side-by-side comparisons, of backends and of what they do to training."""

@@ -48,6 +48,8 @@ class Row:
     verdict: Verdict
     calls: tuple[Call, ...] = ()
     note: str = ""
+    on_our_kernel: bool = False
+    """Whether a bridge touches the pixels itself, as the library has no kernel for it."""
 
     @property
     def op(self) -> Op:
@@ -94,9 +96,15 @@ def judge(step: Step, match: Match, request: Request, has_kernel: HasKernel, lib
     if match.calls is not None and not match.gaps:
         return Row(step, "native", match.calls, sentence(match.notes))
     if not request.stock:
-        owner = library if _uses_kernel(step, has_kernel) else "augbridge"
+        ours = not _uses_kernel(step, has_kernel)
+        owner = "augbridge" if ours else library
         reason = "Stock falls short: " if match.calls else ""
-        return Row(step, "bridged", note=f"{sentence(match.gaps, reason)} Runs on {owner}'s kernel.")
+        return Row(
+            step,
+            "bridged",
+            note=f"{sentence(match.gaps, reason)} Runs on {owner}'s kernel.",
+            on_our_kernel=ours,
+        )
     if match.calls is None:
         return Row(step, "unsupported", note=sentence(match.gaps))
     return Row(step, "approximate", match.calls, sentence(match.gaps))

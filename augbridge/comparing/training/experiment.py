@@ -11,9 +11,11 @@ from augbridge.adapters.layer import as_layer
 from augbridge.augmenter import build
 from augbridge.comparing.hardware import hardware, software
 from augbridge.comparing.naming import Specs, listed, named_specs
+from augbridge.comparing.progress import progress_bar
+from augbridge.comparing.seeding import global_seeds_kept
 from augbridge.comparing.training.data import Data
 from augbridge.comparing.training.outcome import BASELINE, ArmResult, TrainingComparison
-from augbridge.comparing.training.runs import Arm, Epoch, Run, global_seeds_kept
+from augbridge.comparing.training.runs import Arm, Epoch, Run
 from augbridge.core.errors import SpecError
 
 
@@ -42,26 +44,20 @@ def compare_training(
     is saved in the folder `checkpoints`, and the same call goes on from there, also with more epochs or
     arms. `flow_options`, such as `batch_size` and `target_size`, go to the flows.
     """
-    from rich.console import Console
-    from rich.progress import Progress, TextColumn
-
     arms, seeds = _arms(specs, listed(backends), listed(in_model)), _seeds(seeds)
     if not isinstance(epochs, Integral) or epochs < 1:
         raise SpecError(f"epochs={epochs!r} is not valid. Give a whole number from 1.")
     data = Data(train, validation, flow_options)
     digest, folder = data.digest(), None if checkpoints is None else Path(checkpoints)
     results = [ArmResult(arm.name, arm.runs_on, arm.spec, {}) for arm in arms]
-    console = Console(stderr=True, markup=False, highlight=False, emoji=False, quiet=not progress)
-    columns = TextColumn("{task.description}", markup=False), *Progress.get_default_columns()[1:]
-    with global_seeds_kept(), Progress(*columns, console=console, transient=True) as bar:
-        task = bar.add_task("", total=len(seeds) * len(arms) * epochs)
+    with global_seeds_kept(), progress_bar(len(seeds) * len(arms) * epochs, progress) as bar:
 
         def show(title: str, finished: int, steps: int, done: list[Epoch], step: int) -> None:
             last = f", validation loss {done[-1]['val_loss']:.3f}" if done else ""
-            text = f"{title}, epoch {len(done) + 1} of {epochs}{last}"
-            bar.update(task, description=text, completed=finished * epochs + len(done) + step / steps)
-            if step == 1 and not console.is_interactive:
-                console.print(text)
+            bar(
+                f"{title}, epoch {len(done) + 1} of {epochs}{last}",
+                finished * epochs + len(done) + step / steps,
+            )
 
         for seed in seeds:
             initial = None

@@ -4,10 +4,9 @@ import contextlib
 import hashlib
 import io
 import json
-import random
 import re
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -145,14 +144,3 @@ def _checked(model: Any) -> Any:
             "build_model returned a model or optimizer that has trained. Make new ones in each call."
         )
     return model
-
-
-@contextlib.contextmanager
-def global_seeds_kept() -> Iterator[None]:
-    """Keras takes the seeds of new layers from global state, which is the caller's."""
-    python, numpy = random.getstate(), np.random.get_state()
-    try:
-        yield
-    finally:
-        random.setstate(python)
-        np.random.set_state(numpy)

@@ -1,0 +1,44 @@
+"""A user's own pipeline, run as its library runs it."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from augbridge.comparing.backends.distributions import Run
+from augbridge.core.errors import SpecError
+from augbridge.core.libraries import require
+
+
+def named_pipelines(pipelines: Any) -> dict[str, Run]:
+    if pipelines is None:
+        return {}
+    named = pipelines if isinstance(pipelines, Mapping) else {"your pipeline": pipelines}
+    return {str(name): _as_function(pipeline) for name, pipeline in named.items()}
+
+
+def _as_function(pipeline: Any) -> Run:
+    if isinstance(pipeline, list | tuple) and pipeline and all(map(_is_layer, pipeline)):
+        pipeline = require("keras").layers.Pipeline(list(pipeline))
+    if hasattr(pipeline, "flow_from_directory"):
+        return lambda images: next(pipeline.flow(images, batch_size=len(images), shuffle=False))
+    if _is_layer(pipeline):
+        return lambda images: require("keras").ops.convert_to_numpy(
+            pipeline(np.float32(images), training=True)
+        )
+    if _comes_from(pipeline, "albumentations"):
+        return lambda images: np.stack([np.atleast_3d(pipeline(image=image)["image"]) for image in images])
+    if callable(pipeline):
+        return lambda images: np.asarray(pipeline(images))
+    raise SpecError(
+        f"Cannot run {pipeline!r} as a pipeline. Give an ImageDataGenerator, Keras layers, an A.Compose, a "
+        "function of a batch, or a dict from names to those."
+    )
+
+
+def _is_layer(value: Any) -> bool:
+    return _comes_from(value, "keras")
+
+
+def _comes_from(value: Any, package: str) -> bool:
+    return any(kind.__module__.partition(".")[0] == package for kind in type(value).__mro__)

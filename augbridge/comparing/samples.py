@@ -1,0 +1,104 @@
+"""A few images to look at, with their targets, from whatever holds a user's data."""
+
+import os
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from augbridge.adapters.files import find_images
+from augbridge.adapters.options import ColorMode
+from augbridge.adapters.sources import in_range
+from augbridge.augmenter import build
+from augbridge.core import pixels
+from augbridge.core.elements import named_masks, roles
+from augbridge.core.errors import DataError
+from augbridge.ops import Resize
+from augbridge.spec import Spec
+
+PHOTOS = Path(__file__).parent / "photos"
+DEFAULT_SIZE = (224, 224)
+
+Picture: TypeAlias = dict[str, np.ndarray]
+"""One (H, W, C) image under "images", and its "masks", "boxes" and "keypoints" if it has them."""
+
+
+@dataclass(frozen=True)
+class Sample:
+    names: list[str]
+    pictures: list[Picture]
+
+    @property
+    def images(self) -> np.ndarray:
+        return np.stack([picture["images"] for picture in self.pictures])
+
+    def as_batch(self) -> dict[str, Any]:
+        return {key: [picture[key] for picture in self.pictures] for key in self.pictures[0]}
+
+
+def take_sample(
+    data: Any, spec: Spec, count: int, size: tuple[int, int] | None = None, color_mode: ColorMode = "rgb"
+) -> Sample:
+    """Up to `count` images of one size. Files, and images that differ in size, are resized."""
+    if data is None or isinstance(data, str | os.PathLike):
+        return _read(Path(data or PHOTOS), spec, count, size or DEFAULT_SIZE, color_mode)
+    pictures = list(islice(_pictures(data), count))
+    if not pictures:
+        raise DataError("The data holds no images. Give a folder, an array or a tf.data.Dataset with some.")
+    if size or len({picture["images"].shape for picture in pictures}) > 1:
+        resize = build(
+            spec.with_ops([Resize(*size or DEFAULT_SIZE, antialias=True, interpolation="bilinear")])
+        )
+        pictures = [pictures_of(resize(picture))[0] for picture in pictures]
+    sample = Sample([f"image {number}" for number in range(len(pictures))], pictures)
+    pixels.check_values(sample.images, spec.value_range)
+    return sample
+
+
+def pictures_of(element: Any) -> list[Picture]:
+    """Split an image, a batch, or a dict or tuple that holds them. What is hidden or dropped is left out."""
+    return list(_split(element))
+
+
+def _read(path: Path, spec: Spec, count: int, size: tuple[int, int], color_mode: ColorMode) -> Sample:
+    from augbridge.adapters.decoding import read_image
+
+    folder, paths = (path.parent, [path]) if path.is_file() else (path, find_images(path))
+    paths = paths[:: max(1, len(paths) // count)][:count]
+    images = (read_image(each, size=size, color_mode=color_mode, interpolation="bilinear") for each in paths)
+    names = [each.relative_to(folder).as_posix() for each in paths]
+    return Sample(names, [{"images": in_range(image, spec.value_range)} for image in images])
+
+
+def _pictures(data: Any) -> Iterator[Picture]:
+    whole = isinstance(data, Mapping | tuple) or hasattr(data, "shape") or not hasattr(data, "__iter__")
+    for element in [data] if whole else data:
+        yield from _split(element)
+
+
+def _split(element: Any) -> Iterator[Picture]:
+    if isinstance(element, tuple) and element:
+        yield from _split(element[0])
+        return
+    element = element if isinstance(element, Mapping) else {"images": element}
+    given = {role: element[key] for role, key in roles(element, moves_pixels=False).items()}
+    given |= {"masks": next(iter(named_masks(given["masks"]).values()))} if "masks" in given else {}
+    if not isinstance(given["images"], list) and pixels.as_batch(given["images"])[1] < 4:
+        given = {role: [value] for role, value in given.items()}
+    for row, image in enumerate(given["images"]):
+        picture = {"images": pixels.as_batch(image)[0][0]}
+        for role, shown in (("masks", ""), ("boxes", "box_valid"), ("keypoints", "keypoint_visible")):
+            if role in given:
+                value = np.asarray(given[role][row])
+                picture[role] = (
+                    _shown(role, value, np.asarray(given[shown][row], bool)) if shown in given else value
+                )
+        yield picture
+
+
+def _shown(role: str, value: np.ndarray, shown: np.ndarray) -> np.ndarray:
+    # Keypoints keep their numbers, which `keypoint_pairs` refers to.
+    return value[shown] if role == "boxes" else np.concatenate([value[..., :2], shown[..., None]], -1)
