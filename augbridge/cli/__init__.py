@@ -7,9 +7,12 @@ from typing import Any
 
 import typer
 
+from augbridge.cli.apply import apply
 from augbridge.cli.check import check
 from augbridge.cli.compare import compare
+from augbridge.cli.preview import preview
 from augbridge.cli.specs import explain, schema, translate
+from augbridge.cli.train import train
 from augbridge.core.errors import AugbridgeError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
@@ -32,5 +35,5 @@ def _register(command: Callable[..., None]) -> None:
             raise typer.Exit(1) from None
 
 
-for _command in (compare, explain, translate, check, schema):
+for _command in (compare, train, preview, apply, explain, translate, check, schema):
     _register(_command)

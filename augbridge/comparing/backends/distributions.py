@@ -87,7 +87,7 @@ class Trial:
         return max(self.distance(column, name) or 0.0 for column in self.measured)
 
     def distance(self, column: str, name: str) -> float | None:
-        """The Kolmogorov-Smirnov distance from the spec, once the precision of the readings is allowed for."""
+        """The Kolmogorov-Smirnov distance from the spec, beyond the precision of the readings."""
         samples = known(self.measured[column][name]), known(self.expected[name])
         if min(map(len, samples)) < _FEWEST_READINGS:
             return None
@@ -121,7 +121,7 @@ class Trial:
         for name in self.expected.keys() & {"mirrored"}:
             shares = [np.isfinite(values[name]).mean() for values in (measured, self.expected)]
             if abs(shares[0] - shares[1]) > MAX_DISTANCE + _chance(measured[name], self.expected[name]):
-                yield f"the test pattern stays whole in {shares[0]:.0%} of draws, and in {shares[1]:.0%} of the spec's"
+                yield "the markers stay whole in {:.0%} of draws, and in {:.0%} of the spec's".format(*shares)
         for pair in combinations(self.parameters(), 2):
             found, expected = (self._correlation(values, *pair) for values in (measured, self.expected))
             if abs(found - expected) > 0.5:

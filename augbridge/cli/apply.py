@@ -1,0 +1,133 @@
+"""`augbridge apply`: an augmented copy of a folder."""
+
+import io
+import json
+import os
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Any
+
+import numpy as np
+import typer
+
+from augbridge.adapters.files import find_images
+from augbridge.adapters.options import ColorMode, default_threads
+from augbridge.adapters.prefetch import map_ahead
+from augbridge.adapters.sources import in_range
+from augbridge.augmenter import Augmenter, build
+from augbridge.cli.options import BackendOption, GreyOption, SeedOption, SpecOption, printable, read_spec
+from augbridge.comparing.pictures import result_levels
+from augbridge.comparing.progress import progress_bar
+from augbridge.core import pixels
+from augbridge.core.draws import derive_seed
+from augbridge.core.errors import DataError, SpecError
+from augbridge.core.writing import write_atomically
+from augbridge.ops.normalization import Normalization
+from augbridge.spec import Spec
+
+_RECORD = ".augbridge.json"
+
+
+def apply(
+    source: Annotated[Path, typer.Argument(metavar="SRC", help="A folder of images, at any depth.")],
+    destination: Annotated[Path, typer.Argument(metavar="DST", help="Gets the same subfolders.")],
+    spec: SpecOption = "caltech",
+    copies: Annotated[int, typer.Option(min=1, max=10_000, help="The draws of each image.")] = 1,
+    backend: BackendOption = "cpu",
+    grey: GreyOption = False,
+    seed: SeedOption = 0,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace files that exist.")] = False,
+) -> None:
+    """Write augmented copies of the images in SRC to DST, as NAME_aug1.jpg and so on. Run it again to resume.
+
+    Files hold pixels, so a normalisation at the spec's end is left out. Exits with 1 if an image failed.
+    """
+    augment = build(_for_files(read_spec(spec)), backend, seed=seed, dtype="float32", threads=1)
+    if destination.resolve().is_relative_to(source.resolve()):
+        raise SpecError(
+            f"{destination} is inside {source}, so copies would be augmented again. Put it elsewhere."
+        )
+    names = [path.relative_to(source) for path in find_images(source)]
+    settings = {
+        "source": str(source.resolve()),
+        "spec": augment.spec.to_dict(),
+        "backend": backend,
+        "seed": seed,
+        "grey": grey,
+    }
+    _claim(destination, names, copies, settings, overwrite)
+    work = partial(_write_copies, augment, source, destination, copies, "grayscale" if grey else "rgb")
+    written, failures = 0, []
+    with progress_bar(len(names)) as show:
+        for done, (count, failure) in enumerate(map_ahead(work, names, default_threads()), 1):
+            written += count
+            failures += [failure] if failure else []
+            show(f"Augmenting {len(names)} images", done)
+    for failure in failures:
+        typer.echo(printable(failure), err=True)
+    typer.echo(f"Wrote {written} files to {destination}. {len(failures)} of {len(names)} images failed.")
+    if failures:
+        raise typer.Exit(1)
+
+
+def _for_files(spec: Spec) -> Spec:
+    if spec.needs_labels:
+        raise SpecError("The spec mixes images, and a folder cannot hold mixed labels. Use it in a flow.")
+    ops = list(spec.ops)
+    while ops and isinstance(ops[-1], Normalization):
+        ops.pop()
+    return spec.with_ops(ops)
+
+
+def _target(destination: Path, name: Path, copy: int) -> Path:
+    return destination / name.with_stem(f"{name.stem}_aug{copy}")
+
+
+def _claim(
+    destination: Path, names: list[Path], copies: int, settings: dict[str, Any], overwrite: bool
+) -> None:
+    """Afterwards, each target that exists is one that this very command wrote."""
+    record = destination / _RECORD
+    try:
+        earlier = json.loads(record.read_bytes())
+        ours = int(earlier["copies"]) if earlier["settings"] == settings and not overwrite else 0
+    except (FileNotFoundError, ValueError, KeyError, TypeError):
+        ours = 0
+    targets = (_target(destination, name, copy) for name in names for copy in range(ours + 1, copies + 1))
+    for target in filter(os.path.lexists, targets):
+        if not overwrite:
+            raise DataError(
+                f"{target} exists, and was not made with these settings. Give another folder, or --overwrite."
+            )
+        target.unlink()
+    destination.mkdir(parents=True, exist_ok=True)
+    write_atomically(record, json.dumps({"settings": settings, "copies": max(copies, ours)}).encode())
+
+
+def _write_copies(
+    augment: Augmenter, source: Path, destination: Path, copies: int, color_mode: ColorMode, name: Path
+) -> tuple[int, str]:
+    """How many were missing, and why the image failed if it did."""
+    from PIL import Image
+
+    from augbridge.adapters.decoding import UnreadableImageError, read_image
+
+    missing = [copy for copy in range(1, copies + 1) if not _target(destination, name, copy).exists()]
+    if not missing:
+        return 0, ""
+    try:
+        image = in_range(read_image(source / name, color_mode=color_mode), augment.spec.value_range)
+        levels = result_levels(augment.spec, image[None])
+        augment.spec.output(*image.shape)
+    except DataError as error:
+        return 0, f"{source / name}: {error.reason if isinstance(error, UnreadableImageError) else error}"
+    (destination / name).parent.mkdir(parents=True, exist_ok=True)
+    for copy in missing:
+        # Draws follow the name, so adding files to the source changes no other copy.
+        result = augment(image, index=derive_seed(name.as_posix()), epoch=copy)
+        result, file = pixels.cast(levels(result), np.dtype(np.uint8)), io.BytesIO()
+        picture = Image.fromarray(result[..., 0] if result.shape[-1] == 1 else result)
+        kind = Image.registered_extensions()[name.suffix.lower()]
+        picture.save(file, kind, **({"quality": 95} if kind in ("JPEG", "WEBP") else {}))
+        write_atomically(_target(destination, name, copy), file.getbuffer())
+    return len(missing), ""
