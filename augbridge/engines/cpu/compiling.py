@@ -51,8 +51,9 @@ def _compile(decorator: Any, function: Any, signature: Any, **options: Any) -> A
 def _sources(module: str) -> str:
     """A digest of the module, and of all in this package that it takes names from."""
     source = Path(str(sys.modules[module].__file__)).read_bytes()
-    imported = re.findall(rb"^from (augbridge\S+) import", source, re.MULTILINE)
-    return _digest(source + "".join(_sources(name.decode()) for name in imported).encode())
+    imported = re.findall(r"^from (augbridge\S+) import", source.decode(), re.MULTILINE)
+    plain = (name for name in imported if not hasattr(sys.modules[name], "__path__"))
+    return _digest(source + "".join(map(_sources, plain)).encode())
 
 
 def _digest(data: bytes) -> str:
