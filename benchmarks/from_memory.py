@@ -1,107 +1,180 @@
-"""Batches of 32 from memory: augbridge against each peer at its best set-up, in one run.
+"""Times every op and preset against its fastest peer, and lists the worst rows first.
 
-python benchmarks/from_memory.py PHOTO_FOLDER [--tables presets ops ...] [--only TEXT] [--seconds 0.5]
+The usual case is a batch of 224 px uint8 RGB through `build`. With no option for an axis, each axis varies
+in turn while the others stay usual. Options for axes give every combination of their values.
 """
 
 import argparse
 import os
-from collections.abc import Callable, Iterator
-from functools import cache, partial
+import statistics
+import sys
+import warnings
+from collections.abc import Iterable, Iterator
+from importlib import import_module
+from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
-import peers
-from timing import load_photos, rates
+import costs
+from augbridge.comparing.samples import PHOTOS
+from cases import Case, Data, Rival, ours, specs
+from timing import contenders, rates
 
 import augbridge as ab
-from augbridge.engines.cpu.workers import usable_cores
 
-BATCH = 32
-Photos = Callable[[int, int], np.ndarray]
-Rivals = dict[str, Callable[[], np.ndarray]]
+AXES: dict[str, list[Any]] = {
+    "through": ["batch", "image", "flow", "map_dataset", "layer"],
+    "size": [(224, 224), (32, 32), (1024, 1024), (197, 301)],
+    "dtype": ["uint8", "float32"],
+    "channels": [3, 1],
+    "targets": [False, True],
+}
+PEERS = {
+    "albumentations": "peers",
+    "pillow": "peers",
+    "keras": "tensor_peers",
+    "keras_cv": "tensor_peers",
+    "tf_image": "tensor_peers",
+}
 
 
 class Row(NamedTuple):
-    name: str
-    ours: Callable[[], np.ndarray]
-    theirs: Rivals
-    target: float
+    case: Case
+    ours: float
+    theirs: float
+    peer: str
+
+    @property
+    def ratio(self) -> float:
+        return self.ours / self.theirs
+
+    def cells(self) -> list[str]:
+        rates = f"{self.ours:,.0f}", f"{self.theirs:,.0f}"
+        return [str(self.case), *rates, self.peer, f"{self.ratio:.2f}x", f"{self.case.target:g}x"]
 
 
-def shuffled(spec: ab.Spec, images: np.ndarray, **options: Any) -> Callable[[], np.ndarray]:
-    """Calls as a flow does, with new shuffled indices each time."""
-    augment, rng = ab.build(spec, seed=0, **options), np.random.default_rng(0)
-    return lambda: augment(images, index=rng.integers(10**6, size=len(images)))
-
-
-def against_albumentations(
-    name: str, spec: ab.Spec, transforms: list[Any], images: np.ndarray, target: float
-) -> Row:
-    setups = peers.albumentations_setups(transforms, images, usable_cores())
-    return Row(name, shuffled(spec, images), setups, target)
-
-
-def presets(photos: Photos) -> Iterator[Row]:
-    for name, spec in ab.presets.ALL.items():
-        # `mnist` is for digits, and `imagenet` always gives 224 px.
-        for side in {"mnist": [28], "imagenet": [224]}.get(name, [224, 64, 32]):
-            images = photos(side, side)[..., : 1 if name == "mnist" else 3].copy()
-            target = 15 if side <= 64 else 5 if name == "heavy" else 3
-            yield against_albumentations(
-                f"{name}, {side} px", spec, peers.albumentations_preset(name), images, target
+def cases(options: argparse.Namespace) -> Iterator[Case]:
+    chosen = {
+        axis: values for axis in AXES if (values := getattr(options, axis) or (options.all and AXES[axis]))
+    }
+    if chosen or options.quick:
+        settings = [dict(zip(chosen, values, strict=True)) for values in product(*chosen.values())]
+    else:
+        settings = [{}, *({axis: value} for axis, values in AXES.items() for value in values[1:])]
+    for setting in settings:
+        usual = Case("", backend=options.backend, **setting)
+        for work, spec in specs(*usual.size, usual.channels).items():
+            group = "presets" if work in ab.presets.ALL else "ops"
+            takes_targets = usual.through != "flow" and work not in ("AugMix", "MixUp")
+            is_possible = (takes_targets or not usual.targets) and not (
+                spec.mixes and usual.through == "image"
             )
+            if is_possible and (not options.only or {work, group} & {*options.only}):
+                yield usual._replace(work=work)
 
 
-def inputs(photos: Photos) -> Iterator[Row]:
-    caltech, transforms, images = ab.presets.caltech, peers.albumentations_preset("caltech"), photos(224, 224)
-    in_floats = caltech.replace(ops=caltech.ops[:-1], value_range=(0, 1))
-    yield against_albumentations("caltech, float32", in_floats, transforms[:-1], images / np.float32(255), 3)
-    yield against_albumentations("caltech, 1 channel", caltech, transforms, images[..., :1].copy(), 3)
-    yield against_albumentations("caltech, 197x301", caltech, transforms, photos(197, 301), 3)
-    yield against_albumentations("caltech, 1024 px", caltech, transforms, photos(1024, 1024), 3)
-    augment, compose = ab.build(caltech, seed=0), peers.A.Compose(transforms)
-    one_by_one = {"1 thread": lambda: compose(image=images[0])["image"][None]}
-    yield Row("caltech, one image a call", lambda: augment(images[0])[None], one_by_one, 1)
+def peers_of(case: Case, data: Data, names: Iterable[str]) -> dict[str, Rival]:
+    """Every set-up that runs. XLA cannot compile most stock warps, and not all layers take all data."""
+    rivals = {}
+    for name in names:
+        if case.on_tensors and PEERS[name] != "tensor_peers":
+            continue
+        setups: dict[str, Rival] = {}
+        try:
+            setups = getattr(import_module(PEERS[name]), name)(case, data)
+        except (ValueError, TypeError, NotImplementedError) as error:
+            _note(f"{name} cannot do {case}: {error}")
+        for setup, rival in setups.items():
+            try:
+                rival()
+                rivals[f"{name}, {setup}"] = rival
+            except Exception as error:
+                if setup != "XLA":
+                    _note(f"{name} cannot do {case}: {error}")
+    return rivals
 
 
-def threads(photos: Photos) -> Iterator[Row]:
-    for name in ("caltech", "heavy"):
-        on = partial(shuffled, ab.presets.ALL[name], photos(224, 224))
-        yield Row(f"{name}, 224 px, 2 threads", on(threads=2), {"cpu, 1 thread": on(threads=1)}, 1.7)
+def measure(case: Case, options: argparse.Namespace) -> Row | None:
+    data = case.data(options.folder)
+    theirs = contenders(peers_of(case, data, options.peers))
+    if not theirs:
+        _note(f"No peer does {case}.")
+        return None
+    try:
+        speeds = rates({"ours": ours(case, data), **theirs}, options.seconds)
+    except ab.AugbridgeError as error:
+        _note(f"augbridge cannot do {case}: {error}")
+        return None
+    best = max(theirs, key=speeds.__getitem__)
+    row = Row(case, speeds["ours"], speeds[best], best)
+    _note(" | ".join(row.cells()))
+    return row
 
 
-def ops(photos: Photos) -> Iterator[Row]:
-    for name, (op, transform) in peers.single_ops().items():
-        yield against_albumentations(name, ab.Spec([op]), [transform], photos(224, 224), 1)
+def ratios(options: argparse.Namespace) -> costs.Lines:
+    rows = [row for case in cases(options) if (row := measure(case, options))]
+    yield ["Row", "Images/s", "Peer's images/s", "Fastest peer", "Ratio", "Target"]
+    yield from (row.cells() for row in sorted(rows, key=lambda row: row.ratio / row.case.target))
+    if of_ops := [row.ratio for row in rows if row.case.work not in ab.presets.ALL]:
+        yield [
+            f"Geometric mean of {len(of_ops)} ops' rows",
+            "",
+            "",
+            "",
+            f"{statistics.geometric_mean(of_ops):.2f}x",
+            "2x",
+        ]
 
 
-def graph(photos: Photos) -> Iterator[Row]:
-    images = photos(224, 224)
-    ours = shuffled(ab.presets.caltech, images, backend="graph")
-    yield Row("graph, compiled, caltech, 224 px", ours, peers.keras_caltech_setups(images, usable_cores()), 8)
+def _note(text: str) -> None:
+    print(" ".join(text.split())[:200], file=sys.stderr, flush=True)
 
 
-TABLES = {table.__name__: table for table in (presets, inputs, threads, ops, graph)}
+def _size(text: str) -> tuple[int, int]:
+    height, _, width = text.partition("x")
+    return int(height), int(width or height)
+
+
+def parse() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    add, tables = parser.add_argument, ["ratios", *costs.TABLES]
+    add("folder", type=Path, nargs="?", default=PHOTOS, help="JPEG or PNG photos, at any depth")
+    add("--quick", action="store_true", help="the usual case alone, briefly, against the peers on arrays")
+    add("--all", action="store_true", help="every combination of the axes, which takes hours")
+    add(
+        "--only",
+        nargs="+",
+        choices=["presets", "ops", *specs(224, 224, 3)],
+        metavar="NAME",
+        help='ops or presets by name, or "ops" or "presets"',
+    )
+    add("--through", nargs="+", choices=AXES["through"])
+    add("--size", nargs="+", type=_size, help="such as 224 or 197x301")
+    add("--dtype", nargs="+", choices=AXES["dtype"])
+    add("--channels", nargs="+", type=int, choices=AXES["channels"])
+    add("--targets", nargs="+", type=int, choices=(0, 1), help="1 adds a mask and boxes")
+    add("--backend", choices=("cpu", "graph"), default="cpu", help="graph meets only the peers on tensors")
+    add("--peers", nargs="+", choices=PEERS)
+    add("--tables", nargs="+", choices=tables, default=["ratios"])
+    add("--seconds", type=float, help="for each rival in each row")
+    options = parser.parse_args()
+    on_arrays = options.quick and options.backend == "cpu" and "layer" not in (options.through or ())
+    options.peers = options.peers or [name for name in PEERS if PEERS[name] == "peers" or not on_arrays]
+    options.seconds = options.seconds or (0.05 if options.quick else 0.4)
+    return options
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path, help="JPEG or PNG photos, at any depth")
-    parser.add_argument("--tables", nargs="+", choices=TABLES, default=list(TABLES))
-    parser.add_argument("--only", nargs="+", default=[""], help="keep the rows whose name holds one of these")
-    parser.add_argument("--seconds", type=float, default=0.5, help="for each rival in each row")
-    arguments = parser.parse_args()
+    options = parse()
     os.environ["KERAS_BACKEND"] = "tensorflow"
-    photos = cache(partial(load_photos, arguments.folder, BATCH))
-    print("| Row | Images/s | Peer's images/s | Peer's best set-up | Ratio | Target |\n" + "|---" * 6 + "|")
-    for table in arguments.tables:
-        for row in TABLES[table](photos):
-            if any(text in row.name for text in arguments.only):
-                theirs = rates({"ours": row.ours, **row.theirs}, arguments.seconds)
-                ours, best = theirs.pop("ours"), max(theirs, key=theirs.__getitem__)
-                figures = f"{ours:,.0f} | {theirs[best]:,.0f} | {best} | {ours / theirs[best]:.1f}x"
-                print(f"| {row.name} | {figures} | {row.target:g}x |", flush=True)
+    # The peers warn of their own defaults and slow paths.
+    warnings.simplefilter("ignore")
+    for name in options.tables:
+        table = ratios(options) if name == "ratios" else costs.TABLES[name](options.folder, options.seconds)
+        heading, *lines = table
+        print(
+            *(f"| {' | '.join(line)} |" for line in (heading, ["---"] * len(heading), *lines)), "", sep="\n"
+        )
 
 
 if __name__ == "__main__":
