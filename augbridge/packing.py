@@ -10,7 +10,7 @@ from augbridge.core.batch import Batch, Targets
 from augbridge.core.elements import named_masks, roles, with_entries
 from augbridge.core.errors import DataError
 from augbridge.engines.arrays import ARRAYS
-from augbridge.engines.targets import formats
+from augbridge.engines.targets import checks, formats
 from augbridge.spec import Spec
 
 _PER_ROW = ("boxes", "box_labels", "box_valid", "keypoints", "keypoint_visible")
@@ -48,7 +48,8 @@ class Packed:
                 else {}
             )
             targets = formats.read(ARRAYS, self._entries, batch.shape[1:3], spec.box_format)
-            _check_boxes(self._entries, batch.shape[1:3], spec)
+            if "boxes" in entries:
+                checks.check_boxes(ARRAYS, self._entries, batch.shape[1:3], spec.box_format)
             self.batches.append(Batch(batch, targets | {name: value[rows] for name, value in labels.items()}))
 
     def unpack(self, images: np.ndarray, targets: Targets) -> dict[str, Any]:
@@ -109,12 +110,8 @@ class Packed:
         labels, classes = np.asarray(self._check_count("labels", self._per_image(labels))), self._spec.classes
         if labels.dtype.kind not in "biuf":
             raise DataError(f"Labels of {labels.dtype} cannot be mixed. Number the classes from 0.")
-        rows = formats.label_rows(ARRAYS, labels, classes)
-        if rows.shape != labels.shape and not (rows.any(axis=1).all() and (labels % 1 == 0).all()):
-            raise DataError(
-                f"With classes={classes}, labels must be whole numbers from 0 to {rows.shape[1] - 1}."
-            )
-        return {"labels": rows}
+        checks.check_class_numbers(ARRAYS, labels, classes)
+        return {"labels": formats.label_rows(ARRAYS, labels, classes)}
 
     def _check_box_labels(self, given: Mapping[str, Any]) -> None:
         def lengths(value: Any) -> list[int | None]:
@@ -149,31 +146,3 @@ def _image_batches(images: Any) -> tuple[list[np.ndarray], int]:
     if len({(len(batch), batch.shape[3], batch.dtype) for batch in batches}) > 1 or len(batches[0]) != 1:
         raise DataError("Images in a list may differ in size alone. Give them one dtype and channel count.")
     return batches, 4
-
-
-def _check_boxes(entries: Mapping[str, Any], size: tuple[int, ...], spec: Spec) -> None:
-    """Refuse boxes that are plainly in another format. A box over the edge is clipped."""
-    if "boxes" not in entries:
-        return
-    boxes = entries["boxes"][
-        np.broadcast_to(np.asarray(entries.get("box_valid", True), bool), entries["boxes"].shape[:2])
-    ]
-    boxes = boxes[(boxes > 0).any(axis=1) | np.isnan(boxes).any(axis=1)]
-    if not boxes.size:
-        return
-    left, top, right, bottom = formats.corners(boxes.astype(np.float32), spec.box_format, size[1], size[0])
-    relative = spec.box_format.startswith("rel_")
-    if not np.isfinite(boxes).all():
-        problem = "hold NaN or infinity"
-    elif (right < left).any() or (bottom < top).any():
-        problem = "end before they begin"
-    elif relative and boxes.max() > 2:
-        problem = "are in pixels"
-    elif not relative and min(size) > 4 and boxes.max() <= 1.01 and (boxes % 1).any():
-        problem = "are fractions of the image"
-    else:
-        return
-    raise DataError(
-        f'The spec has box_format="{spec.box_format}", but these boxes {problem}. Fix them, or declare their '
-        'format, as in Spec(..., box_format="xywh") or "rel_xyxy".'
-    )

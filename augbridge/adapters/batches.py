@@ -2,11 +2,13 @@
 
 import copy
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 
 from augbridge.adapters.labels import Labels
+from augbridge.adapters.layouts import Layout
 from augbridge.adapters.options import FlowOptions
 from augbridge.adapters.prefetch import map_ahead
 from augbridge.adapters.saving import ImageSaver
@@ -15,7 +17,10 @@ from augbridge.adapters.splitting import batch_bounds
 from augbridge.augmenter import build
 from augbridge.core.draws import derive_seed
 from augbridge.core.libraries import require
+from augbridge.engines.arrays import ARRAYS
+from augbridge.engines.targets.checks import check_class_numbers
 from augbridge.spec import Spec
+from augbridge.tensors.shapes import Entries
 
 
 class Batches:
@@ -39,6 +44,10 @@ class Batches:
         self._training = options.subset != "validation" and options.training is not False
         self._shuffle = options.shuffle
         self._orders: dict[int, np.ndarray] = {}
+        empty = self._gather(ids[:0])
+        self._layout = Layout(empty, self._spec)
+        if "labels" in (entries := self._entries(empty)):
+            check_class_numbers(ARRAYS, entries["labels"], spec.classes)
         self._saver = None if options.save_to_dir is None else ImageSaver(options, self.image_shape[-1])
 
     def __len__(self) -> int:
@@ -69,40 +78,63 @@ class Batches:
         return self._order(epoch)[start:stop] if self._shuffle else np.arange(start, stop)
 
     def make(self, step: int) -> Any:
-        return self._pack(*self._augment(step))
+        return self._make(step)[0]
 
     def serve(self, steps: Iterable[int], *, ahead: bool = True) -> Iterator[Any]:
         """The batches of these steps. Only those that are handed over are saved."""
-        made = (
-            map_ahead(self._augment, steps, self.options.thread_count) if ahead else map(self._augment, steps)
-        )
-        for images, rows in made:
+        made = map_ahead(self._make, steps, self.options.thread_count) if ahead else map(self._make, steps)
+        for batch, images, rows in made:
             if self._saver:
                 self._saver.save(images, self._ids[rows], self._spec.output().value_range)
-            yield self._pack(images, rows)
+            yield batch
 
     def as_dataset(self, generator: Callable[[], Iterator[Any]], example: Any) -> Any:
         """A tf.data.Dataset of what `generator` yields, which is batches like `example`."""
         tf = require("tensorflow")
-        arrays = tf.nest.flatten(example)
-        images = (0, 1) if self.labels.mode == "input" else (0,)
-        shapes = [self.image_shape if n in images else array.shape[1:] for n, array in enumerate(arrays)]
-        specs = [
-            tf.TensorSpec((None, *shape), array.dtype) for shape, array in zip(shapes, arrays, strict=True)
-        ]
+        size = tf.nest.flatten(example)[0].shape[1:3]
+
+        def describe(array: np.ndarray) -> Any:
+            sides = self.image_shape[:2] if array.shape[1:3] == size else array.shape[1:3]
+            return tf.TensorSpec((None, *sides, *array.shape[3:]), array.dtype)
+
         return tf.data.Dataset.from_generator(
-            generator, output_signature=tf.nest.pack_sequence_as(example, specs)
+            generator, output_signature=tf.nest.map_structure(describe, example)
         )
 
-    def _augment(self, step: int) -> tuple[np.ndarray, np.ndarray]:
-        rows, epoch = self.rows(step), step // len(self)
-        return self.augment(
-            self.images[rows], index=self._ids[rows], epoch=epoch, training=self._training
-        ), rows
+    def _make(self, step: int) -> tuple[Any, np.ndarray, np.ndarray]:
+        """The batch, the images in it, and their rows."""
+        rows = self.rows(step)
+        augment = partial(
+            self.augment, index=self._ids[rows], epoch=step // len(self), training=self._training
+        )
+        batch = self._gather(rows)
+        given = self._entries(batch)
+        if len(given) == 1 and not self._spec.mixes:
+            results = {"images": augment(given["images"])}
+        else:
+            results = augment(given)
+        if "labels" in results and self.labels.is_binary:
+            results["labels"] = results["labels"][:, -1].reshape(batch[1].shape)
+        batch = self._layout.with_entries(batch, results)
+        return (
+            self.labels.attach(batch, rows) if self.labels.mode == "input" else batch,
+            results["images"],
+            rows,
+        )
 
-    def _pack(self, images: np.ndarray, rows: np.ndarray) -> Any:
-        others = [array[rows] for array in self._other_inputs]
-        return self.labels.attach([images, *others] if others else images, rows)
+    def _gather(self, rows: np.ndarray) -> Any:
+        """A batch before it is augmented. Targets that copy the images are added afterwards."""
+        images, masks = self.images.read(rows)
+        if masks is not None:
+            return images, masks
+        inputs = [images, *(array[rows] for array in self._other_inputs)] if self._other_inputs else images
+        return inputs if self.labels.mode == "input" else self.labels.attach(inputs, rows)
+
+    def _entries(self, batch: Any) -> Entries:
+        entries = self._layout.entries(batch)
+        if "labels" in entries and self.labels.is_binary:
+            entries["labels"] = entries["labels"].reshape(-1, 1)
+        return entries
 
     def _order(self, epoch: int) -> np.ndarray:
         order = self._orders.get(epoch)

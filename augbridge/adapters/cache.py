@@ -1,10 +1,12 @@
-"""Image files as a stack of arrays, kept decoded as far as a memory budget goes."""
+"""Image files and their masks as stacks of arrays, kept decoded as far as a memory budget goes."""
 
+import math
 from typing import Any
 
 import numpy as np
 
-from augbridge.adapters.decoding import CHANNELS, read_image
+from augbridge.adapters.decoding import CHANNELS, read_with_size
+from augbridge.adapters.masks import MASK_DTYPE, read_mask, resize_mask
 from augbridge.adapters.options import FileOptions
 from augbridge.adapters.sources import in_range
 from augbridge.core.ranges import Pair
@@ -13,36 +15,41 @@ from augbridge.core.ranges import Pair
 class CachedFiles:
     """Keeps the first files that fit. Eviction would gain nothing, as every epoch reads each file once."""
 
-    def __init__(self, paths: list[str], options: FileOptions, value_range: Pair) -> None:
-        self._arguments = paths, options, value_range
-        self._paths, self._options, self._value_range = self._arguments
-        image_shape = *options.target_size, CHANNELS[options.color_mode]
-        self.shape = len(paths), *image_shape
-        room = min(len(paths), options.cache_bytes // int(np.prod(image_shape)))
+    def __init__(
+        self, paths: list[str], mask_paths: list[str] | None, options: FileOptions, value_range: Pair
+    ) -> None:
+        self._arguments = paths, mask_paths, options, value_range
+        self._paths, self._mask_paths, self._options, self._value_range = self._arguments
+        self.shape = len(paths), *options.target_size, CHANNELS[options.color_mode]
+        self._mask_shape = *options.target_size, int(mask_paths is not None)
+        each = math.prod(self.shape[1:]) + math.prod(self._mask_shape) * MASK_DTYPE.itemsize
+        room = min(len(paths), options.cache_bytes // each)
         # The system commits these pages only as they are written.
-        self._kept = np.empty((room, *image_shape), np.uint8)
+        self._images = np.empty((room, *self.shape[1:]), np.uint8)
+        self._masks = np.empty((room, *self._mask_shape), MASK_DTYPE)
         self._is_kept = np.zeros(len(paths), bool)
 
-    def __getitem__(self, rows: np.ndarray) -> np.ndarray:
-        batch = np.empty((len(rows), *self.shape[1:]), np.uint8)
+    def read(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
+        images = np.empty((len(rows), *self.shape[1:]), np.uint8)
+        # Every framework has int32, and it has room for an ignore label of -1.
+        masks = np.empty((len(rows), *self._mask_shape), np.int32)
         for place, row in enumerate(rows.tolist()):
-            batch[place] = self._kept[row] if self._is_kept[row] else self._read(row)
-        return in_range(batch, self._value_range)
+            kept = self._is_kept[row]
+            images[place], masks[place] = (self._images[row], self._masks[row]) if kept else self._decode(row)
+        return in_range(images, self._value_range), None if self._mask_paths is None else masks
 
     def __reduce__(self) -> tuple[Any, ...]:
         return CachedFiles, self._arguments
 
-    def _read(self, row: int) -> np.ndarray:
+    def _decode(self, row: int) -> tuple[np.ndarray, np.ndarray | int]:
         options = self._options
-        image = read_image(
-            self._paths[row],
-            size=options.target_size,
-            color_mode=options.color_mode,
-            interpolation=options.interpolation,
-            keep_aspect_ratio=options.keep_aspect_ratio,
+        size, keep = options.target_size, options.keep_aspect_ratio
+        image, stored = read_with_size(
+            self._paths[row], size, options.color_mode, options.interpolation, keep
         )
+        mask = resize_mask(read_mask(self._mask_paths[row], stored), size, keep) if self._mask_paths else 0
         # No lock: two threads would write the same bytes, and the flag goes up last.
-        if row < len(self._kept):
-            self._kept[row] = image
+        if row < len(self._images):
+            self._images[row], self._masks[row] = image, mask
             self._is_kept[row] = True
-        return image
+        return image, mask

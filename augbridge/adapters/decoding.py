@@ -55,6 +55,17 @@ def read_image(
 
     `keep_aspect_ratio` cuts the centre to the new shape first. The filters are Pillow's.
     """
+    return read_with_size(path, size, color_mode, interpolation, keep_aspect_ratio)[0]
+
+
+def read_with_size(
+    path: PathLike,
+    size: tuple[int, int] | None = None,
+    color_mode: ColorMode = "rgb",
+    interpolation: Resampling = "nearest",
+    keep_aspect_ratio: bool = False,
+) -> tuple[np.ndarray, tuple[int, int]]:
+    """`read_image`, and the upright height and width before resizing."""
     try:
         with open(path, "rb", buffering=0) as file:
             data = file.readall()
@@ -76,11 +87,11 @@ def read_image(
         # The same pixels as Pillow's, without the copies to it and back.
         image = cv2.resize(image, size[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
     elif size:
-        kept = _centre(width, height, size) if keep_aspect_ratio else (0, 0, width, height)
+        kept = centre(width, height, size) if keep_aspect_ratio else (0, 0, width, height)
         x0, y0, x1, y1 = np.add(kept, (left, top, left, top)) / reduction
         resampling = Image.Resampling[interpolation.upper()]
         image = np.array(Image.fromarray(image).resize(size[::-1], resampling, (x0, y0, x1, y1)))
-    return image.reshape(*image.shape[:2], -1)
+    return image.reshape(*image.shape[:2], -1), (height, width)
 
 
 def _decode(path: str, data: bytes, color_mode: ColorMode, reduction: int) -> tuple[np.ndarray, int]:
@@ -127,7 +138,8 @@ def _reduction(data: bytes, target_side: int) -> tuple[int, tuple[int, int] | No
     return next((factor for factor in _REDUCED if factor <= most), 1), (height, width)
 
 
-def _centre(width: int, height: int, size: tuple[int, int]) -> tuple[int, int, int, int]:
+def centre(width: int, height: int, size: tuple[int, int]) -> tuple[int, int, int, int]:
+    """Left, top, right and bottom of the largest central part with the shape of `size`."""
     kept_width = max(1, min(width, height * size[1] // size[0]))
     kept_height = max(1, min(height, width * size[0] // size[1]))
     left, top = (width - kept_width) // 2, (height - kept_height) // 2

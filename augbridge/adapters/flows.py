@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal, Unpack
 
 import numpy as np
@@ -12,7 +12,7 @@ from augbridge.adapters.batches import Batches
 from augbridge.adapters.files import PathLike
 from augbridge.adapters.iterators import FileFlow, Flow
 from augbridge.adapters.labels import BY_CLASS, Labels, check_mode, strata
-from augbridge.adapters.listings import Listing, list_dataframe, list_directory
+from augbridge.adapters.listings import Listing, list_dataframe, list_directory, list_pairs
 from augbridge.adapters.options import (
     CACHE_BYTES,
     ColorMode,
@@ -29,6 +29,7 @@ from augbridge.adapters.splitting import shard_rows, subset_rows
 from augbridge.core import pixels
 from augbridge.core.errors import DataError
 from augbridge.spec import Spec, check_spec
+from augbridge.tensors.shapes import map_entries
 
 _LABEL_MODES = {"int": "raw", "categorical": "categorical", "binary": "binary_column"}
 
@@ -36,7 +37,7 @@ _LABEL_MODES = {"int": "raw", "categorical": "categorical", "binary": "binary_co
 def flow(
     spec: Spec,
     x: Any,
-    y: ArrayLike | None = None,
+    y: ArrayLike | Mapping[str, ArrayLike] | None = None,
     batch_size: int = 32,
     shuffle: bool = True,
     sample_weight: ArrayLike | None = None,
@@ -50,6 +51,8 @@ def flow(
 ) -> Flow:
     """Augmented float32 batches of an (N, H, W, C) array, or of (images, other inputs).
 
+    A `y` of the images' height and width is masks, and follows the pixels. So do "masks", "boxes" and
+    "keypoints" in a dict.
     The extras are `backend`, `validation_split`, `training`, `shard`, `resume` and `threads`.
 
     >>> images, labels = next(flow(Spec([]), np.zeros((10, 8, 8, 3), np.uint8), np.arange(10), batch_size=4))
@@ -58,13 +61,20 @@ def flow(
     """
     options = FlowOptions(batch_size, shuffle, seed, save_to_dir, save_prefix, save_format, subset, **extras)
     images, others = _inputs(x)
-    targets, weights = (None if array is None else np.asarray(array) for array in (y, sample_weight))
-    for name, array in (("y", targets), ("sample_weight", weights), *(("x[1]", other) for other in others)):
+    targets, weights = (
+        None if part is None else map_entries(np.asarray, part) for part in (y, sample_weight)
+    )
+    named = (
+        {f"y[{key!r}]": part for key, part in targets.items()}
+        if isinstance(targets, dict)
+        else {"y": targets}
+    )
+    for name, array in (*named.items(), ("sample_weight", weights), *(("x[1]", other) for other in others)):
         if array is not None and array.shape[:1] != images.shape[:1]:
             raise DataError(
                 f"x holds {len(images)} images, but {name} has shape {array.shape}. Give one each."
             )
-    by_class = subset and not ignore_class_split and targets is not None and targets.ndim <= 2
+    by_class = subset and not ignore_class_split and isinstance(targets, np.ndarray) and targets.ndim <= 2
     rows = subset_rows(range(len(images)), strata(targets) if by_class else None, options)
     rows, count = shard_rows(rows, options)
     labels = Labels(None if targets is None else "raw", targets, weights=weights).take(rows)
@@ -91,19 +101,25 @@ def flow_from_directory(
     interpolation: Resampling = "nearest",
     keep_aspect_ratio: bool = False,
     *,
+    mask_directory: PathLike | None = None,
     on_error: OnError = "raise",
     cache_bytes: int = CACHE_BYTES,
     **extras: Unpack[Extras],
 ) -> FileFlow:
     """Augmented float32 batches of the images in a folder that has a subfolder for each class.
 
+    With `mask_directory`, the targets are the int32 masks that have the images' names, whatever `class_mode`.
     `on_error="skip"` leaves out unreadable files, and `cache_bytes` limits the decoded images kept in
     memory. The extras are `backend`, `validation_split`, `training`, `shard`, `resume` and `threads`.
     """
     options = FlowOptions(batch_size, shuffle, seed, save_to_dir, save_prefix, save_format, subset, **extras)
     reading = FileOptions(target_size, color_mode, interpolation, keep_aspect_ratio, on_error, cache_bytes)
     check_mode(class_mode, (*BY_CLASS, "input"))
-    return _file_flow(spec, list_directory(directory, classes, class_mode, follow_links), options, reading)
+    if mask_directory is None:
+        listing = list_directory(directory, classes, class_mode, follow_links)
+    else:
+        listing = list_pairs(directory, mask_directory, classes, follow_links, on_error == "skip")
+    return _file_flow(spec, listing, options, reading)
 
 
 def flow_from_dataframe(
@@ -160,6 +176,7 @@ def dataset_from_directory(
     interpolation: Resampling = "bilinear",
     follow_links: bool = False,
     crop_to_aspect_ratio: bool = False,
+    mask_directory: PathLike | None = None,
     on_error: OnError = "raise",
     cache_bytes: int = CACHE_BYTES,
     **extras: Unpack[Extras],
@@ -173,7 +190,10 @@ def dataset_from_directory(
     reading = FileOptions(image_size, color_mode, interpolation, crop_to_aspect_ratio, on_error, cache_bytes)
     mode = label_mode and _LABEL_MODES[label_mode]
     unlabelled = label_mode is None and class_names is None
-    listing = list_directory(directory, ["."] if unlabelled else class_names, mode, follow_links)
+    if mask_directory is None:
+        listing = list_directory(directory, ["."] if unlabelled else class_names, mode, follow_links)
+    else:
+        listing = list_pairs(directory, mask_directory, class_names, follow_links, on_error == "skip")
 
     def dataset(part: Subset | None) -> Any:
         ordered = part == "validation" or extras.get("training") is False
@@ -207,7 +227,9 @@ def _file_flow(spec: Spec, listing: Listing, options: FlowOptions, reading: File
     rows, count = shard_rows(rows[listing.wanted[rows]], options)
     skipped: dict[str, str] = {}
     if reading.on_error == "skip":
-        readable, skipped = leave_out_unreadable(listing.paths(rows), options.thread_count)
+        readable, skipped = leave_out_unreadable(
+            listing.paths(rows), options.thread_count, listing.mask_paths(rows)
+        )
         rows = rows[readable]
         # Shards must agree on the number of steps, whatever each of them skips.
         count = count if options.shard[1] > 1 else -(-len(rows) // options.batch_size)
@@ -218,6 +240,8 @@ def _file_flow(spec: Spec, listing: Listing, options: FlowOptions, reading: File
             stacklevel=3,
         )
     paths = listing.paths(rows)
-    images = CachedFiles([os.path.abspath(path) for path in paths], reading, spec.value_range)
+    images = CachedFiles(
+        [os.path.abspath(path) for path in paths], listing.mask_paths(rows), reading, spec.value_range
+    )
     batches = Batches(spec, options, images, listing.labels.take(rows), rows, count)
     return FileFlow(batches, [listing.filenames[row] for row in rows], paths, skipped)

@@ -8,7 +8,8 @@ from typing import Any, Self
 import numpy as np
 
 from augbridge.adapters.batches import Batches
-from augbridge.adapters.keras_input import KerasInput, called_by_keras_loop
+from augbridge.adapters.keras_input import KerasInput
+from augbridge.core import keras_internals
 from augbridge.core.errors import AugbridgeError, SpecError
 from augbridge.core.libraries import require
 
@@ -89,7 +90,7 @@ class Flow(KerasInput):
 
     def on_epoch_end(self) -> None:
         """Move to the next epoch. A loop that indexes the flow calls this after each pass."""
-        if not called_by_keras_loop():
+        if not keras_internals.called_by_epoch_loop():
             self._step = self._batches.rest_of_epoch(self._step).stop
 
     def __repr__(self) -> str:

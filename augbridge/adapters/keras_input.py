@@ -6,22 +6,16 @@ iterates, and learns the rest from the call stack.
 """
 
 import functools
-import inspect
 import itertools
-import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 from augbridge.adapters.batches import Batches
 from augbridge.adapters.labels import class_weights
+from augbridge.core import keras_internals
 from augbridge.core.errors import SpecError
 from augbridge.core.libraries import require
-
-_BASES = {
-    "keras.src.trainers.data_adapters.py_dataset_adapter": "PyDataset",
-    "keras.src.trainers.data_adapters.data_adapter": "DataAdapter",
-}
 
 
 @dataclass(frozen=True)
@@ -52,8 +46,7 @@ class KerasInput:
     @property  # type: ignore[misc]
     def __class__(self) -> type:
         """`isinstance` asks this, so the answer can follow an import that comes after the flow was made."""
-        loaded = (getattr(sys.modules.get(module), name, None) for module, name in _BASES.items())
-        bases: tuple[Any, ...] = type(self), *filter(None, loaded)
+        bases: tuple[Any, ...] = type(self), *keras_internals.loaded_input_types()
         return _inheriting(bases)
 
     @property
@@ -62,7 +55,7 @@ class KerasInput:
         return None if fit and fit.steps_per_epoch else len(self._batches)
 
     def on_epoch_begin(self) -> None:
-        if called_by_keras_loop() and (fit := _current_fit()):
+        if keras_internals.called_by_epoch_loop() and (fit := _current_fit()):
             self._step = max(self._step, fit.initial_epoch * (fit.steps_per_epoch or len(self._batches)))
             self._fit_start = self._step if fit.peeking else self._claim(fit.steps_per_epoch)
 
@@ -92,32 +85,16 @@ class KerasInput:
             yield _for_keras(batch, fit)
 
 
-def called_by_keras_loop() -> bool:
-    """Whether the function that asks was called by Keras's own loop over a data adapter."""
-    return sys._getframe(2).f_globals.get("__name__") == "keras.src.trainers.epoch_iterator"
-
-
 def _current_fit() -> _Fit | None:
     """None where Keras reads for `evaluate`, `predict` or the validation inside `fit`."""
-    frame, inner = inspect.currentframe(), []
-    while frame := frame and frame.f_back:
-        if not frame.f_globals.get("__name__", "").startswith("keras."):
-            continue
-        method = frame.f_code.co_name
-        if method not in ("fit", "evaluate", "predict"):
-            inner.append(method)
-            continue
-        given = frame.f_locals
-        # `fit` makes a second iterator for its validation data.
-        if method == "fit" and "__init__" in inner and "epoch_iterator" in given:
-            return None
-        if given.get("y") is not None or given.get("sample_weight") is not None:
-            raise SpecError(f"Give labels and sample weights to the flow, not to {method}().")
-        if method != "fit":
-            return None
-        peeking = any(name.endswith("symbolic_build") for name in inner)
-        return _Fit(peeking, given["steps_per_epoch"], given["initial_epoch"], given["class_weight"])
-    return None
+    if not (reader := keras_internals.current_reader()):
+        return None
+    method, given, peeking = reader
+    if given.get("y") is not None or given.get("sample_weight") is not None:
+        raise SpecError(f"Give labels and sample weights to the flow, not to {method}().")
+    if method != "fit":
+        return None
+    return _Fit(peeking, given["steps_per_epoch"], given["initial_epoch"], given["class_weight"])
 
 
 def _for_keras(batch: Any, fit: _Fit | None) -> tuple[Any, ...]:

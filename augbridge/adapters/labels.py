@@ -17,21 +17,27 @@ class Labels:
 
     mode: str | None
     values: Any = None
-    """Class numbers (a list of lists, if a sample has several), an array, or a list of arrays."""
+    """Class numbers (a list of lists, if a sample has several), an array, or a list or dict of arrays."""
     class_indices: dict[Any, int] | None = None
     weights: np.ndarray | None = None
 
     def __post_init__(self) -> None:
-        if self.mode in ("binary", "binary_column") and self.class_indices and len(self.class_indices) > 2:
+        if self.is_binary and self.class_indices and len(self.class_indices) > 2:
             raise DataError(
                 f"Binary labels need 2 classes, but there are {len(self.class_indices)}: "
                 f'{list(self.class_indices)[:10]}. Name two in classes=, or use "categorical".'
             )
 
+    @property
+    def is_binary(self) -> bool:
+        return self.mode in ("binary", "binary_column")
+
     def take(self, rows: np.ndarray) -> "Labels":
         values: Any
         if self.mode == "multi_output":
             values = [column[rows] for column in self.values]
+        elif isinstance(self.values, dict):
+            values = {key: column[rows] for key, column in self.values.items()}
         elif isinstance(self.values, list):
             values = [self.values[row] for row in rows]
         else:

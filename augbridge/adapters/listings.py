@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -21,9 +21,14 @@ class Listing:
     """What a validation split balances. It ignores `class_mode`, so that all calls split alike."""
     wanted: np.ndarray
     """Whether each file is of a class that was asked for."""
+    masks: list[str] | None = None
+    """The path of each file's mask."""
 
     def paths(self, rows: np.ndarray) -> list[str]:
         return [os.path.join(self.directory, self.filenames[row]) for row in rows]
+
+    def mask_paths(self, rows: np.ndarray) -> list[str] | None:
+        return self.masks and [os.path.abspath(self.masks[row]) for row in rows]
 
     def check_files_exist(self) -> None:
         paths = self.paths(np.flatnonzero(self.wanted))
@@ -52,6 +57,23 @@ def list_directory(
         )
     labels = Labels(class_mode, np.array(numbers, np.int32), class_indices)
     return Listing(os.fspath(directory), filenames, labels, [*numbers], np.ones(len(filenames), bool))
+
+
+def list_pairs(
+    directory: PathLike,
+    mask_directory: PathLike,
+    classes: Sequence[str] | None,
+    follow_links: bool,
+    skip: bool,
+) -> Listing:
+    """Images and their masks. They need no class folders, but a validation split balances any there are."""
+    from augbridge.adapters.masks import pair_masks
+
+    if classes is None and not all(map(os.path.dirname, image_names(directory, follow_links=follow_links))):
+        classes = ["."]
+    listing = list_directory(directory, classes, None, follow_links)
+    masks = pair_masks(listing.filenames, mask_directory, follow_links=follow_links, required=not skip)
+    return replace(listing, masks=masks)
 
 
 def list_dataframe(

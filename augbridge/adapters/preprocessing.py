@@ -8,7 +8,7 @@ import numpy as np
 from augbridge.augmenter import Augmenter, build
 from augbridge.core import pixels
 from augbridge.core.errors import UnsupportedError
-from augbridge.spec import Spec
+from augbridge.spec import Spec, check_spec
 
 
 def as_preprocessing_function(
@@ -22,6 +22,12 @@ def as_preprocessing_function(
     >>> as_preprocessing_function(Spec([]))(np.full((8, 8, 3), 200, np.float32)).shape
     (8, 8, 3)
     """
+    if check_spec(spec).needs_labels:
+        mixing = next(op for op in spec.ops if op.mixes)
+        raise UnsupportedError(
+            f"{mixing!r} mixes the images and labels of a batch, and ImageDataGenerator hands its function "
+            "one image and no label. Use ab.flow_from_directory or ab.flow."
+        )
     return _PreprocessingFunction(build(spec, backend, seed=seed, dtype=np.float32, threads=1))
 
 

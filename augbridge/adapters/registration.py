@@ -27,6 +27,7 @@ class _Deferred:
 _LAYERS = {
     "augbridge>Augment": _Deferred("augbridge.adapters.keras_layer", "Augment"),
     "augbridge>Bridge": _Deferred("augbridge.native.keras.objects", "Bridge"),
+    "augbridge>KerasPipeline": _Deferred("augbridge.native.keras.objects", "Pipeline"),
     "augbridge>KerasCVPipeline": _Deferred("augbridge.native.keras_cv.objects", "Pipeline"),
 }
 

@@ -9,12 +9,14 @@ from augbridge.core.ranges import Pair
 
 
 class Images(Protocol):
-    """A stack of images that gives a new array for an array of rows. An ndarray is one."""
+    """A stack of images."""
 
     @property
     def shape(self) -> tuple[int, ...]: ...
 
-    def __getitem__(self, rows: np.ndarray, /) -> np.ndarray: ...
+    def read(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
+        """New arrays of these rows' images, and of their masks if they have any."""
+        ...
 
 
 @dataclass(frozen=True)
@@ -28,8 +30,8 @@ class ChosenRows:
     def shape(self) -> tuple[int, ...]:
         return len(self.rows), *self.array.shape[1:]
 
-    def __getitem__(self, rows: np.ndarray) -> np.ndarray:
-        return self.array[self.rows[rows]]
+    def read(self, rows: np.ndarray) -> tuple[np.ndarray, None]:
+        return self.array[self.rows[rows]], None
 
 
 def in_range(levels: np.ndarray, value_range: Pair) -> np.ndarray:

@@ -1,27 +1,22 @@
 """`map_dataset`: a spec as a step of a tf.data pipeline."""
 
 import math
-from collections.abc import Callable, Mapping
-from typing import Any, TypeAlias
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
 
-import numpy as np
-
-from augbridge.adapters import tensors
+from augbridge.adapters import tf_ragged
+from augbridge.adapters.layouts import Layout
 from augbridge.adapters.tf_numbering import numbered
-from augbridge.augmenter import build
+from augbridge.adapters.tf_transforms import Transform, in_graph, in_python, ops_until_one_size
 from augbridge.backends import get_backend
-from augbridge.core import pixels
 from augbridge.core.arrays import Array
-from augbridge.core.draws import derive_seed, resolve_seed, sample_keys
-from augbridge.core.elements import image_key
 from augbridge.core.errors import DataError
 from augbridge.core.libraries import require
-from augbridge.engines.graph.engine import augment_compiled
-from augbridge.engines.graph.namespaces import tensorflow_namespace
 from augbridge.spec import Spec, check_spec
-
-_Transform: TypeAlias = Callable[[Array, Array, Array], Array]
-"""Takes an (N, H, W, C) batch, the epoch and the index of each image."""
+from augbridge.tensors import entries as packing
+from augbridge.tensors import shapes
+from augbridge.tensors.value_range import assert_values
 
 # Single images are grouped up to these limits, so that one Python call serves many.
 _GROUP_IMAGES = 128
@@ -33,6 +28,7 @@ def map_dataset(
 ) -> Any:
     """Augment a `tf.data.Dataset` of images, (images, labels) tuples or dicts, batched or not.
 
+    Masks, boxes and keypoints follow the pixels, and labels are mixed if the images are.
     Each pass draws anew, and a seed repeats the whole run. The images keep their dtype, or become float32
     if the spec normalises. `training=False` runs `spec.for_eval()`.
 
@@ -50,60 +46,99 @@ def map_dataset(
             "Use tf.data.Dataset.from_tensor_slices(images), or ab.flow for arrays."
         )
     spec = spec if training else spec.for_eval()
-    images = _images(spec, dataset.element_spec)
-    if not isinstance(images, tf.TensorSpec):
-        raise DataError(f"The images are a {type(images).__name__}. Call map_dataset before batching them.")
-    shape = tensors.known_shape(images)
-    tensors.check_dtype(images.dtype.name)
-    tensors.output_shape(spec, shape)
-    dtype = "float32" if spec.normalizes else images.dtype.name
+    layout = Layout(dataset.element_spec, spec)
+    shape, dtype = _checked_images(spec, layout, dataset.element_spec)
     if backend == "graph":
-        tensors.check_channels_known(shape)
-        return _map(spec, dataset, seed, _in_graph(spec, seed, dtype), check=True)
-    transform = _in_python(spec, backend, seed, dtype)
+        shapes.check_channels_known(shape)
+        return _Step(spec, layout, seed, in_graph(spec, seed, dtype), checks_range=True).map(dataset)
+    step = _Step(spec, layout, seed, in_python(spec, backend, seed, dtype))
     if len(shape) == 4 or spec.draws_per_batch or not _can_stack(dataset.element_spec):
-        return _map(spec, dataset, seed, transform)
-    return _map_in_groups(spec, dataset, seed, transform)
+        return step.map(dataset)
+    values = max(math.prod(side or 1 for side in each) for each in (shape, shapes.output_shape(spec, shape)))
+    size = min(max(_GROUP_VALUES // values, 1), _GROUP_IMAGES)
+    return _map_in_groups(replace(step, grey=len(shape) == 2), dataset, size)
 
 
-def _map(
-    spec: Spec, dataset: Any, seed: int | None, transform: _Transform, check: bool = False, grey: bool = False
-) -> Any:
-    """`check` tests the value range in the graph. `grey` says that three axes are (N, H, W)."""
-    tf = require("tensorflow")
+def _checked_images(spec: Spec, layout: Layout, structure: Any) -> tuple[shapes.Shape, str]:
+    """The shape of the images, and the dtype of the result."""
+    tf, entries = require("tensorflow"), layout.entries(structure)
+    for role, part in entries.items():
+        if not all(isinstance(each, tf.TensorSpec | tf.RaggedTensorSpec) for each in tf.nest.flatten(part)):
+            raise DataError(f"The {role} must be dense or ragged tensors, but are {part}. Convert them.")
+    images = entries["images"]
+    shape = shapes.known_shape(images)
+    shapes.check_dtype(images.dtype.name)
+    shapes.output_shape(spec, shape)
+    if len(shape) == 4 and tf_ragged.is_ragged(images) and not ops_until_one_size(spec):
+        raise DataError(
+            "The images of a batch differ in size, and the spec does not give them one before it mixes or "
+            "ends. Add Resize, Letterbox or RandomResizedCrop, or call map_dataset before batching them."
+        )
+    if spec.needs_labels and len(shape) < 4:
+        raise DataError(
+            "The spec mixes the images of a batch, and these come one at a time. Call dataset.batch(n) "
+            "first, or dataset.ragged_batch(n) if their sizes differ."
+        )
+    if spec.needs_labels and not (layout.has_labels_or_targets or isinstance(structure, Mapping)):
+        raise DataError(
+            "The spec mixes images, so their labels must be mixed too. Give (images, labels), or "
+            '{"images": x} if there are none.'
+        )
+    return shape, "float32" if spec.normalizes else images.dtype.name
 
-    def images_of(element: Any) -> Array:
-        return _images(spec, element)[..., None] if grey else _images(spec, element)
 
-    def batch_of(element: Any) -> Array:
-        return tensors.as_batch(images_of(element))
+@dataclass(frozen=True)
+class _Step:
+    spec: Spec
+    layout: Layout
+    seed: int | None
+    transform: Transform
+    checks_range: bool = False
+    grey: bool = False
+    """Whether three axes are (N, H, W)."""
 
-    def check_values(batch: Array, checked: Array) -> Array:
-        return tensors.assert_values(batch, spec.value_range, checked)
+    def map(self, dataset: Any) -> Any:
+        tf = require("tensorflow")
+        stream = numbered(dataset, self.seed, self._count, self._check_range if self.checks_range else None)
+        apply = tf.autograph.experimental.do_not_convert(lambda *arguments: self._apply(*arguments))
+        return stream.map(apply, num_parallel_calls=tf.data.AUTOTUNE, deterministic=True)
 
-    @tf.autograph.experimental.do_not_convert
-    def apply(element: Any, epoch: Array, index: Array) -> Any:
-        shape = tuple(images_of(element).shape)
-        result: Array = pixels.like_input(transform(batch_of(element), epoch, index), len(shape))
-        result.set_shape(tensors.output_shape(spec, shape))
-        return _with_images(spec, element, result[..., 0] if grey else result)
+    def _entries(self, element: Any) -> shapes.Entries:
+        entries = self.layout.entries(element)
+        return entries | {"images": entries["images"][..., None]} if self.grey else entries
 
-    stream = numbered(dataset, seed, batch_of, check_values if check else None)
-    return stream.map(apply, num_parallel_calls=tf.data.AUTOTUNE, deterministic=True)
+    def _count(self, element: Any) -> Array:
+        tf, images = require("tensorflow"), self._entries(element)["images"]
+        if len(images.shape) < 4:
+            return tf.constant(1, "int64")
+        return images.nrows("int64") if tf_ragged.is_ragged(images) else tf.shape(images, "int64")[0]
+
+    def _check_range(self, element: Any, checked: Array) -> Array:
+        images = self._entries(element)["images"]
+        images = images.flat_values[None] if tf_ragged.is_ragged(images) else images
+        return assert_values(
+            images if len(images.shape) == 4 else images[None], self.spec.value_range, checked
+        )
+
+    def _apply(self, element: Any, epoch: Array, index: Array) -> Any:
+        given = self._entries(element)
+        rank = len(given["images"].shape)
+        sizes = tf_ragged.image_sizes(given) if rank == 4 and tf_ragged.is_ragged(given["images"]) else None
+        results = self.transform(packing.as_batch(tf_ragged.padded(given, rank == 4)), sizes, epoch, index)
+        results = tf_ragged.unpadded(packing.like_input(results, rank), given, rank == 4, self.spec.mixes)
+        results |= {"images": results["images"][..., 0]} if self.grey else {}
+        return self.layout.with_entries(element, results)
 
 
-def _map_in_groups(spec: Spec, dataset: Any, seed: int | None, transform: _Transform) -> Any:
+def _map_in_groups(step: _Step, dataset: Any, size: int) -> Any:
     """Stack single images, augment them together, and take them apart again."""
     tf = require("tensorflow")
-    shape = _images(spec, dataset.element_spec).shape
-    values = max(math.prod(shape), tf.TensorShape(tensors.output_shape(spec, tuple(shape))).num_elements())
-    groups = dataset.batch(min(max(_GROUP_VALUES // values, 1), _GROUP_IMAGES))
+    groups = step.map(dataset.batch(size))
 
     def take_apart(*parts: Any) -> Any:
-        group = tf.nest.pack_sequence_as(dataset.element_spec, tf.nest.flatten(parts))
+        group = tf.nest.pack_sequence_as(groups.element_spec, tf.nest.flatten(parts))
         return tf.data.Dataset.from_tensor_slices(group)
 
-    groups = _map(spec, groups, seed, transform, grey=len(shape) == 2)
     # Unlike `unbatch`, this hands out views.
     singles = groups.flat_map(tf.autograph.experimental.do_not_convert(take_apart))
     length = dataset.cardinality()
@@ -112,39 +147,7 @@ def _map_in_groups(spec: Spec, dataset: Any, seed: int | None, transform: _Trans
     return singles.apply(tf.data.experimental.assert_cardinality(length))
 
 
-def _in_python(spec: Spec, backend: str, seed: int | None, dtype: str) -> _Transform:
-    tf, augmenter = require("tensorflow"), build(spec, backend, seed=seed)
-
-    def call(batch: np.ndarray, epoch: np.ndarray, index: np.ndarray) -> np.ndarray:
-        return augmenter(batch, index=index, epoch=int(epoch))
-
-    return lambda *arguments: tf.numpy_function(call, arguments, dtype, stateful=False)
-
-
-def _in_graph(spec: Spec, seed: int | None, dtype: str) -> _Transform:
-    xp, key = tensorflow_namespace(), derive_seed(resolve_seed(seed))
-
-    def transform(batch: Array, epoch: Array, index: Array) -> Array:
-        return augment_compiled(xp, spec, batch, sample_keys(xp, xp.ints(key), epoch, index), dtype)
-
-    return transform
-
-
 def _can_stack(structure: Any) -> bool:
     tf = require("tensorflow")
     parts = tf.nest.flatten(structure)
     return all(isinstance(part, tf.TensorSpec) and part.shape.is_fully_defined() for part in parts)
-
-
-def _images(spec: Spec, element: Any) -> Any:
-    if isinstance(element, Mapping):
-        return element[image_key(element, spec.moves_pixels)]
-    return _images(spec, element[0]) if isinstance(element, tuple) else element
-
-
-def _with_images(spec: Spec, element: Any, images: Array) -> Any:
-    if isinstance(element, Mapping):
-        return {**element, image_key(element, spec.moves_pixels): images}
-    if isinstance(element, tuple):
-        return getattr(element, "_make", tuple)([_with_images(spec, element[0], images), *element[1:]])
-    return images

@@ -8,10 +8,10 @@ from augbridge.core.draws import MASK, derive_seed, resolve_seed
 from augbridge.core.libraries import require
 
 Check: TypeAlias = Callable[[Array, Array], Array]
-"""Takes a batch and whether an earlier one passed, and says whether one has passed now."""
+"""Takes an element and whether an earlier one passed, and says whether one has passed now."""
 
 
-def numbered(dataset: Any, seed: int | None, batch_of: Callable[[Any], Array], check: Check | None) -> Any:
+def numbered(dataset: Any, seed: int | None, count: Callable[[Any], Array], check: Check | None) -> Any:
     """A dataset of (element, epoch, index). The index counts images, so batching does not change it."""
     tf = require("tensorflow")
 
@@ -23,10 +23,9 @@ def numbered(dataset: Any, seed: int | None, batch_of: Callable[[Any], Array], c
     @tf.autograph.experimental.do_not_convert
     def step(state: tuple[Array, ...], parts: tuple[Any, Array, Array]) -> Any:
         (epoch, seen, checked), (element, draw, ticket) = state, parts
-        batch = batch_of(element)
         epoch = tf.where(seen == 0, first_epoch(draw, ticket), epoch)
-        index = seen + tf.range(tf.shape(batch, "int64")[0])
-        state = epoch, seen + tf.size(index, "int64"), check(batch, checked) if check else checked
+        index = seen + tf.range(count(element))
+        state = epoch, seen + tf.size(index, "int64"), check(element, checked) if check else checked
         return state, (element, *(tf.cast(number % (MASK + 1), "int32") for number in (epoch, index)))
 
     zero = tf.constant(0, "int64")

@@ -67,11 +67,3 @@ def _all_keys(element: Mapping[str, Any]) -> Iterator[str]:
 
 def _has_any(key: object, words: tuple[str, ...]) -> bool:
     return any(word in str(key).lower() for word in words)
-
-
-def image_key(element: Mapping[str, Any], moves_pixels: bool) -> str:
-    """The key that holds the images, for code that cannot move targets."""
-    found = roles(element, moves_pixels)
-    if moves_pixels and (targets := sorted(found.keys() & {"masks", "boxes", "keypoints"})):
-        raise DataError(f"The spec moves pixels, and {targets} would not follow them here. Use ab.build.")
-    return found["images"]

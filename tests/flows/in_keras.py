@@ -3,12 +3,14 @@
 import multiprocessing
 import random
 import sys
+import tempfile
 import threading
 import warnings
+from pathlib import Path
 
 import numpy as np
 import pytest
-from pictures import PLAIN, RANDOM, epoch
+from pictures import PLAIN, RANDOM, epoch, save
 
 import augbridge as ab
 
@@ -94,6 +96,18 @@ def main():
     two_inputs = keras.Model(inputs, keras.layers.Dense(1)(joined))
     two_inputs.compile("adam", "mse")
     two_inputs.fit(ab.flow(RANDOM, (images, labels[:, None]), labels, sample_weight=labels), verbose=0)
+    masks = np.int32(images[..., :1] > 127)
+    with tempfile.TemporaryDirectory() as root:
+        for number, (image, mask) in enumerate(zip(images, masks, strict=True)):
+            save(np.uint8(image), Path(root, "images", f"{number}.png"))
+            save(np.uint8(mask[..., 0]), Path(root, "masks", f"{number}.png"))
+        pairs = ab.flow_from_directory(
+            RANDOM, Path(root, "images"), (6, 8), mask_directory=Path(root, "masks")
+        )
+        segmenter = keras.Sequential([keras.Input((6, 8, 3)), keras.layers.Dense(2, activation="softmax")])
+        segmenter.compile("adam", "sparse_categorical_crossentropy")
+        [loss] = segmenter.fit(pairs, validation_data=pairs, verbose=0).history["val_loss"]
+    np.testing.assert_allclose(loss, segmenter.evaluate(images, masks, verbose=0), rtol=1e-4)
     assert not [thread for thread in threading.enumerate() if thread.name == "augbridge-prefetch"]
 
     augment = ab.build(RANDOM, "graph")

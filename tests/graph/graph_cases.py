@@ -36,6 +36,65 @@ RGB = {
     "hsv": ab.Spec([ab.Hue(180), ab.Saturation((0, 3), model="hsv"), ab.Grayscale(p=0.3)]),
     "grey": ab.Spec([ab.Grayscale(channels=1), ab.Standardize()]),
 }
+# Ops with a threshold come first in their spec, where both engines see the same whole levels.
+LATER_KERNELS = {
+    "bends": ab.Spec(
+        [ab.Perspective(0.2, p=0.7), ab.Elastic(cells=2, fill="wrap"), ab.GridDistortion(p=0.7)]
+    ),
+    "curves": ab.Spec([ab.Posterize((2, 7), p=0.7), ab.Solarize((0, 1)), ab.AutoContrast(), ab.Gamma(0.5)]),
+    "histogram": ab.Spec([ab.Equalize(p=0.7), ab.GaussianNoise(0.1, p=0.7), ab.Cutout(fill_value="noise")]),
+    "tiles": ab.Spec([ab.CLAHE((1, 40), tiles=3), ab.GridMask(degrees=40, p=0.5)]),
+    "jpeg": ab.Spec([ab.JpegCompression((5, 95), p=0.8)]),
+    "blurs": ab.Spec([ab.GaussianBlur((0.1, 1.5), p=0.7), ab.MotionBlur((1, 5))]),
+    "blend": ab.Spec([ab.AugMix(chains=1, depth=1, p=0.8)]),
+}
+SEGMENTING = ab.Spec(
+    [ab.RandomCrop(24, 30), ab.HorizontalFlip(), ab.Rotate(40, fill="constant"), ab.Brightness(gain=0.2)],
+    mask_fill={"classes": -1},
+    min_visibility=0.3,
+    keypoint_pairs=[(0, 1)],
+)
+MIXING = ab.Spec([ab.OneOf(ab.CutMix(classes=6), ab.Mosaic(classes=6))], box_format="xywh")
+
+
+def scene(count=6, height=29, width=37):
+    """A batch with a target of every kind. The last box of each image is padding."""
+    random = np.random.default_rng(1)
+    corners = random.uniform(0, 9, (count, 3, 2))
+    boxes = np.concatenate([corners, corners + random.uniform(9, 15, corners.shape)], -1)
+    return {
+        "images": noise(count, height, width, 3),
+        "masks": {
+            "classes": random.integers(2047, 2052, (count, height, width), np.int32),
+            "depth": random.random((count, height, width, 2), np.float32),
+        },
+        "boxes": np.float32(boxes * [[1], [1], [0]]),
+        "box_labels": np.arange(count * 3, dtype=np.int32).reshape(count, 3),
+        "keypoints": np.float32(random.uniform(0, 20, (count, 2, 2))),
+        "labels": np.arange(count, dtype=np.int32) % 6,
+    }
+
+
+def assert_same_scene(actual, expected, to_numpy=np.asarray):
+    assert actual.keys() == expected.keys()
+    for role, wanted in expected.items():
+        if role == "masks":
+            for name, mask in wanted.items():
+                found = to_numpy(actual[role][name])
+                assert (found.shape, found.dtype) == (mask.shape, mask.dtype)
+                assert (found != mask).mean() < 0.002
+        elif role == "images":
+            assert np.abs(to_numpy(actual[role]) - np.float32(wanted)).max() <= 1
+        else:
+            np.testing.assert_allclose(to_numpy(actual[role]), wanted, atol=2e-3, err_msg=role)
+
+
+def assert_within_a_level(actual, expected, level=1.0):
+    """On average in each image, and with few values far off: a level can tip either way."""
+    assert np.shape(actual) == expected.shape
+    error = np.abs(np.asarray(actual) - expected) / level
+    assert error.mean((1, 2, 3)).max() <= 1
+    assert (error > 20).mean() <= 0.005
 
 
 def noise(*shape, dtype=np.uint8):

@@ -1,11 +1,13 @@
 import json
 import socket
+from functools import partial
 
 import keras
 import numpy as np
 import pytest
 import tensorflow as tf
-from graph_cases import assert_same_pixels, finish, noise, on_cpu, start
+from graph_cases import MIXING, assert_same_pixels, assert_same_scene, finish, noise, on_cpu, scene, start
+from layer_checks import check_labels_are_mixed_with_the_images, check_targets_stay_on_their_pixels
 
 import augbridge as ab
 from augbridge.backends import BACKENDS
@@ -129,8 +131,9 @@ def test_fit_checks_the_value_range():
         fit(network(ab.as_layer(SPEC)), IMAGES / 255, jit_compile=False)
 
 
-def test_importing_augbridge_is_enough_to_load(tmp_path):
-    for name in LAYER_BACKENDS:
+@pytest.mark.parametrize("names", [("graph", "keras"), ("keras_cv",)], ids="-".join)
+def test_importing_augbridge_is_enough_to_load(tmp_path, names):
+    for name in names:
         model = network(ab.as_layer(SPEC, name, seed=0))
         model(IMAGES, training=True)
         model.save(tmp_path / f"{name}.keras")
@@ -139,8 +142,32 @@ def test_importing_augbridge_is_enough_to_load(tmp_path):
 
 
 @pytest.mark.parametrize("framework", ["jax", "torch"])
-def test_other_frameworks(framework, tmp_path):
-    finish(start("on_other_frameworks.py", tmp_path, KERAS_BACKEND=framework))
+def test_other_frameworks_without_tensorflow(framework):
+    finish(start("without_tensorflow.py", KERAS_BACKEND=framework))
+
+
+@pytest.mark.parametrize("framework", ["jax", "torch"])
+def test_other_frameworks_in_tf_data(framework):
+    finish(start("in_tf_data.py", KERAS_BACKEND=framework))
+
+
+def test_keras_cv_layers_move_targets_and_mix_labels():
+    check_targets_stay_on_their_pixels("keras_cv")
+    check_labels_are_mixed_with_the_images("keras_cv")
+
+
+def test_a_training_graph_without_xla_moves_and_checks_targets():
+    run = tf.function(partial(ab.as_layer(MIXING, seed=0), training=True), autograph=False)
+    given = tf.nest.map_structure(tf.constant, scene())
+    assert_same_scene(run(given), on_cpu(MIXING, scene()))
+    with pytest.raises(tf.errors.InvalidArgumentError, match="from 0 to 5"):
+        run(given | {"labels": given["labels"] + 1})
+
+
+def test_it_still_augments_after_another_model_has_predicted():
+    model = network(ab.as_layer(SPEC, seed=0))
+    keras.Sequential([keras.layers.Dropout(0.5)]).predict(CENTRES, verbose=0)
+    assert np.abs(model(IMAGES, training=True)[0] - CENTRES).mean() > 0.05
 
 
 def test_mirrored_replicas_draw_differently(tmp_path):

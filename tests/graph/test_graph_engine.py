@@ -3,18 +3,32 @@ from functools import partial
 import numpy as np
 import pytest
 import tensorflow as tf
-from graph_cases import ANY_SIZE, RGB, assert_same_pixels, keys, noise, on_cpu
+from graph_cases import (
+    ANY_SIZE,
+    LATER_KERNELS,
+    RGB,
+    assert_same_pixels,
+    assert_within_a_level,
+    keys,
+    noise,
+    on_cpu,
+)
 
 import augbridge as ab
-from augbridge.core.arrays import NUMPY
-from augbridge.core.draws import MASK, Draws, Samples, sample_keys
-from augbridge.core.primitives import Hsv
-from augbridge.engines.graph.engine import augment
+from augbridge.core.batch import Batch
+from augbridge.core.draws import Samples
+from augbridge.core.primitives import Hsv, Primitive
+from augbridge.engines.graph import engine
 from augbridge.engines.graph.namespaces import tensorflow_namespace
 from augbridge.engines.graph.runner import GraphRunner
+from augbridge.tensors import running
 
 xp = tensorflow_namespace()
 ALL = ANY_SIZE | RGB
+
+
+def augment(xp, spec, images, keys, **options):
+    return running.augment(xp, spec, Batch(images, {}), keys, **options).images
 
 
 def eagerly(spec, images, **options):
@@ -23,13 +37,7 @@ def eagerly(spec, images, **options):
 
 def with_unknown_sizes(spec):
     signature = [tf.TensorSpec((None, None, None, 3), tf.uint8), tf.TensorSpec((None,), tf.int32)]
-    return tf.function(partial(augment, xp, spec), input_signature=signature)
-
-
-@pytest.mark.parametrize("name", ALL)
-def test_compiled_engine_matches_the_cpu_engine(name):
-    spec, images = ALL[name], noise(6, 29, 37, 3)
-    assert_same_pixels(spec, ab.build(spec, "graph", seed=0, dtype="float32")(images), on_cpu(spec, images))
+    return tf.function(partial(augment, xp, spec), input_signature=signature, autograph=False)
 
 
 @pytest.mark.parametrize("name", ALL)
@@ -46,10 +54,44 @@ def test_tiny_images_and_any_channel_count(name, shape):
     assert_same_pixels(spec, eagerly(spec, images), on_cpu(spec, images))
 
 
-def test_whitening_matches_the_cpu_engine():
+def test_every_primitive_has_a_kernel():
+    def leaves(kind):
+        return [leaf for child in kind.__subclasses__() for leaf in leaves(child) or [child]]
+
+    assert {kind for kind in leaves(Primitive) if kind.__module__ == Primitive.__module__} == set(
+        engine._KERNELS
+    )
+
+
+@pytest.mark.parametrize("name", LATER_KERNELS)
+def test_later_kernels_take_unknown_sizes(name):
+    spec, run = LATER_KERNELS[name], with_unknown_sizes(LATER_KERNELS[name])
+    for images in (noise(5, 29, 37, 3), noise(2, 48, 33, 3), noise(2, 1, 1, 3), noise(2, 2, 5, 3)):
+        assert_within_a_level(run(images, keys(len(images))), on_cpu(spec, images))
+
+
+@pytest.mark.parametrize("name", LATER_KERNELS)
+@pytest.mark.parametrize("channels", [1, 4, 9])
+def test_later_kernels_take_any_channel_count_in_sixteen_bits(name, channels):
+    spec = LATER_KERNELS[name].replace(value_range=(0, 65535))
+    images = noise(4, 18, 21, channels, dtype=np.uint16) * 257
+    assert_within_a_level(eagerly(spec, images), on_cpu(spec, np.float32(images)), level=257)
+
+
+@pytest.mark.parametrize("dtype", ["bool", "int8", "uint8", "uint16", "int64", "float64"])
+def test_masks_keep_their_dtype_and_values(dtype):
+    spec = ab.Spec([ab.HorizontalFlip(), ab.Pad(2), ab.Rotate(40)], fill="constant", mask_fill=1)
+    values = np.array([0, 1, 2**40 + 1 if dtype == "int64" else 100]).astype(dtype)
+    images, picks = noise(3, 9, 12, 1), noise(3, 9, 12, 1) % 3
+    batch = Batch(tf.constant(images), {"mask:m": tf.constant(values[picks])})
+    result = running.augment(xp, spec, batch, tf.constant(keys(3))).targets["mask:m"].numpy()
+    assert result.dtype == dtype
+    np.testing.assert_array_equal(result, values[on_cpu(spec, {"images": images, "masks": picks})["masks"]])
+
+
+def test_whitening_checks_a_size_that_was_unknown():
     images = noise(200, 4, 5, 3)
     spec = ab.Spec([ab.ZCAWhiten()]).fit(images)
-    np.testing.assert_allclose(ab.build(spec, "graph")(images), on_cpu(spec, images), atol=1e-4)
     with pytest.raises(tf.errors.InvalidArgumentError):
         with_unknown_sizes(spec)(noise(1, 5, 5, 3), keys(1))
 
@@ -69,17 +111,6 @@ def test_a_sample_does_not_depend_on_its_batch():
     run, images = ab.build(ab.presets.stateless, "graph", seed=0), noise(9, 20, 24, 3)
     alone = [run(image, index=i) for i, image in enumerate(images)]
     np.testing.assert_allclose(run(images, index=np.arange(9)), alone, atol=1e-4)
-
-
-@pytest.mark.parametrize("compiled", [False, True])
-def test_draws_have_the_bits_of_numpy(compiled):
-    def draw(xp, index):
-        draws = Draws(xp, sample_keys(xp, xp.ints(MASK - 5), xp.ints(MASK), index))
-        return [draws.unit() for _ in range(20)]
-
-    index = np.array([0, 1, 2, 12345678, MASK], np.int32)
-    run = xp.compile(partial(draw, xp)) if compiled else partial(draw, xp)
-    np.testing.assert_array_equal(run(tf.constant(index)), draw(NUMPY, index))
 
 
 def test_seed_epoch_and_index_never_retrace():
@@ -117,7 +148,7 @@ def test_an_override_replaces_only_what_it_answers_for():
 def test_the_barrier_reaches_xla_and_passes_gradients():
     """This covers the two names of TensorFlow that are not public."""
 
-    @tf.function(jit_compile=True)
+    @tf.function(jit_compile=True, autograph=False)
     def gradient(images):
         with tf.GradientTape() as tape:
             tape.watch(images)

@@ -117,7 +117,7 @@ class Example(NamedTuple):
         lambda x: x[..., 0],
         lambda x: (x[..., 0], "name", 0.5),
         lambda x: Example(x, 1),
-        lambda x: ({"image": x, "id": 7}, tf.ragged.constant([[1], [2, 3]])),
+        lambda x: ({"image": x, "id": 7}, {"tags": tf.ragged.constant([[1], [2, 3]])}),
         lambda x: {"images": tf.cast(x, tf.float16), "labels": tf.range(tf.cast(x[0, 0, 0], tf.int32))},
     ],
 )
@@ -165,9 +165,11 @@ def test_faults_in_the_data_reach_the_user(engine):
         (lambda: Dataset.from_tensor_slices(["a.jpg"]), "Decode them"),
         (lambda: Dataset.from_tensor_slices([b""]).map(tf.io.decode_image), "expand_animations"),
         (lambda: jpegs(channels=0), "channels=3"),
-        (lambda: jpegs().ragged_batch(2), "before batching"),
         (lambda: Dataset.from_tensor_slices(IMAGES[:, :5]), "does not fit"),
-        (lambda: Dataset.from_tensor_slices({"image": IMAGES, "mask": IMAGES}), "would not follow"),
+        (lambda: Dataset.from_tensor_slices({"image": IMAGES, "seg_mask": IMAGES}), "would not follow"),
+        (lambda: Dataset.from_tensor_slices((IMAGES, IMAGES[:, ::2])), r"element\[1\].*would not follow"),
+        (lambda: Dataset.from_tensor_slices(((IMAGES, IMAGES), LABELS)), "would not follow"),
+        (lambda: Dataset.from_tensor_slices({"image": IMAGES, "mask": IMAGES[:, ::2]}), "images' size"),
     ],
 )
 def test_a_wrong_dataset_is_refused_at_once(make, message):

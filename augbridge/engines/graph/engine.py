@@ -2,14 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Any, TypeAlias
-
-import numpy as np
 
 from augbridge.core import primitives
 from augbridge.core.arrays import Array, is_constant
 from augbridge.core.draws import Draws
+from augbridge.core.errors import DataError
 from augbridge.core.primitives import Blend, Displace, Homography, Mix, Primitive, Program, Switched, Warp
 from augbridge.engines.graph import filters, jpeg, kernels, levels, warp
 from augbridge.engines.graph.levels import Kernel, on_levels
@@ -22,45 +20,10 @@ Override: TypeAlias = Callable[[TensorNamespace, Primitive, Array], Array | None
 """Gives the result of a primitive on float32 images, or None to leave it to our kernel."""
 
 
-def augment(
-    xp: TensorNamespace, program: Program, images: Array, keys: Array, override: Override | None = None
-) -> Array:
-    """Augment an (N, H, W, C) tensor into float32. `keys` come from `sample_keys`, one an image."""
-    return xp.call_as_written(lambda: xp.floats(run(xp, plan(xp, program, images, keys), images, override)))
-
-
-def augment_compiled(xp: TensorNamespace, program: Program, images: Array, keys: Array, dtype: str) -> Array:
-    """`augment` into `dtype`, for a TensorFlow graph that is not compiled itself.
-
-    XLA compiles for each size that it meets, so it takes over at the first step whose size is fixed.
-    """
-
-    def finish(steps: list[Primitive], source: Array) -> Array:
-        result = xp.floats(run(xp, steps, source))
-        if dtype.startswith("uint"):
-            result = xp.clip(xp.round(result), 0.0, float(np.iinfo(dtype).max))
-        return xp.cast(result, dtype)
-
-    def whole(source: Array, keys: Array) -> Array:
-        return finish(plan(xp, program, source, keys), source)
-
-    if program.draws_per_batch:
-        return whole(images, keys)
-    if _has_size(images):
-        return xp.compile(whole)(images, keys)
-    steps = plan(xp, program, images, keys)
-    while steps and not _has_size(images):
-        images = run(xp, [steps.pop(0)], images)
-    return xp.compile(partial(finish, steps))(images) if steps else finish(steps, images)
-
-
-def _has_size(images: Array) -> bool:
-    return None not in tuple(images.shape)[1:3]
-
-
 def plan(xp: TensorNamespace, program: Program, images: Array, keys: Array) -> list[Primitive]:
+    """`keys` come from `sample_keys`, one for each of the (N, H, W, C) images."""
     _, height, width, channels = xp.shape(images)
-    return fuse(xp, program.lower(Draws(xp, keys), height, width, channels))
+    return _stored(xp, fuse(xp, program.lower(Draws(xp, keys), height, width, channels)))
 
 
 def run(
@@ -72,9 +35,17 @@ def run(
         if result is None:
             if position and not isinstance(primitive, _READ_ONCE):
                 images = xp.barrier(images)
-            result = _apply(xp, _stored(xp, primitive), images)
+            result = _apply(xp, primitive, images)
         images = result
     return images
+
+
+def sample_masks(xp: TensorNamespace, primitive: Moving, masks: Array) -> Array:
+    """A primitive that takes the nearest pixel, on masks of any dtype."""
+    dtype, fill = xp.dtype(masks), primitive.sampling.fill_value
+    if not warp.holds(dtype, fill):
+        raise DataError(f"mask_fill={fill:g} does not fit masks of {dtype}. Change one of the two.")
+    return run(xp, [primitive], xp.barrier(masks))
 
 
 def _apply(xp: TensorNamespace, primitive: Primitive, images: Array) -> Array:
@@ -88,7 +59,7 @@ def _apply(xp: TensorNamespace, primitive: Primitive, images: Array) -> Array:
 
 def _blend(xp: TensorNamespace, step: Blend, images: Array) -> Array:
     terms = [
-        xp.floats(xp.barrier(run(xp, fuse(xp, list(branch)), images))) * xp.per_sample(weight)
+        xp.floats(xp.barrier(run(xp, branch, images))) * xp.per_sample(weight)
         for branch, weight in zip(step.branches, step.weights, strict=True)
     ]
     return sum(terms[1:], terms[0])
@@ -98,22 +69,18 @@ def _mix(xp: TensorNamespace, step: Mix, images: Array) -> Array:
     copies = step.opaque and not (step.own or any(patch.warp for patch in step.patches))
 
     def move(primitive: Warp, source: Array) -> Array:
-        return xp.floats(warp.warp(xp, _stored(xp, primitive), xp.barrier(source)))
+        return xp.floats(warp.warp(xp, primitive, xp.barrier(source)))
 
     return mix_pixels(xp, step, images if copies else xp.floats(images), move)
 
 
-def _stored(xp: TensorNamespace, primitive: Primitive) -> Primitive:
-    """Keep XLA from hashing and drawing again inside the loop over pixels."""
-
-    def store(value: Any) -> Any:
-        if isinstance(value, tuple):
-            return getattr(value, "_make", tuple)(map(store, value))
-        return xp.barrier(value) if xp.ops.is_tensor(value) and len(value.shape) else value
-
-    if isinstance(primitive, _TABULATED):
-        return primitive
-    return replace(primitive, **{name: store(value) for name, value in vars(primitive).items()})
+def _stored(xp: TensorNamespace, value: Any) -> Any:
+    """Keep XLA from hashing and drawing again inside each loop over pixels."""
+    if isinstance(value, list | tuple):
+        return getattr(value, "_make", type(value))(_stored(xp, entry) for entry in value)
+    if isinstance(value, Primitive) and not isinstance(value, _TABULATED):
+        return replace(value, **{name: _stored(xp, entry) for name, entry in vars(value).items()})
+    return xp.barrier(value) if xp.ops.is_tensor(value) and len(value.shape) else value
 
 
 _KERNELS: dict[type[Primitive], Kernel] = {

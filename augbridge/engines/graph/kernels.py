@@ -7,6 +7,7 @@ import numpy as np
 
 from augbridge.core.arrays import Array, Value, is_constant
 from augbridge.core.draws import pixel_units
+from augbridge.core.matrices import Matrix
 from augbridge.core.primitives import (
     LUMA,
     ColourMatrix,
@@ -89,7 +90,7 @@ def scramble(xp: TensorNamespace, step: Scramble, images: Array) -> Array:
 
 def lattice(xp: TensorNamespace, step: Lattice, images: Array) -> Array:
     _, height, width, _ = xp.shape(images)
-    matrix = step.matrix._make(map(xp.per_sample, step.matrix))
+    matrix = Matrix(*map(xp.per_sample, step.matrix))
     x, y = matrix.point(centres(xp, width)[None, None, :, None], centres(xp, height)[None, :, None, None])
     painted = xp.maximum(x - xp.floor(x), y - xp.floor(y)) < xp.per_sample(step.side)
     return xp.where(painted, step.value, images)

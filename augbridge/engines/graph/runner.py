@@ -5,7 +5,7 @@ import numpy as np
 from augbridge.core.arrays import Array
 from augbridge.core.draws import Samples
 from augbridge.core.primitives import Program
-from augbridge.engines.graph.engine import augment
+from augbridge.engines.graph import engine
 from augbridge.engines.graph.namespaces import keras_namespace
 
 
@@ -16,7 +16,7 @@ class GraphRunner:
         self._xp = xp = keras_namespace()
 
         def run(images: Array, keys: Array) -> Array:
-            return augment(xp, program, images, keys)
+            return xp.floats(engine.run(xp, engine.plan(xp, program, images, keys), images))
 
         # A drawn size would compile anew for nearly every batch.
         self._run = run if program.draws_per_batch else xp.compile(run)

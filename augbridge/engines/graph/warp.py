@@ -40,7 +40,7 @@ def homography(xp: TensorNamespace, step: Homography, images: Array) -> Array:
     _, height, width, _ = xp.shape(images)
     x, y = centres(xp, width)[None, None, :], centres(xp, height)[None, :, None]
     scale = 1.0 / (xp.per_sample(step.wx, 3) * x + (xp.per_sample(step.wy, 3) * y + 1.0))
-    points = step.matrix._make(xp.per_sample(value, 3) for value in step.matrix).point(x, y)
+    points = Matrix(*(xp.per_sample(value, 3) for value in step.matrix)).point(x, y)
     x, y = (xp.clip(point * scale, -_FARTHEST, _FARTHEST) for point in points)
     return _read_at(xp, step.sampling, x, y, images)
 
@@ -65,6 +65,8 @@ def displace(xp: TensorNamespace, step: Displace, images: Array) -> Array:
 
 def holds(dtype: str, value: float) -> bool:
     """Whether `value` is one of this dtype's."""
+    if dtype == "bool":
+        return value in (0, 1)
     return "float" in dtype or (value % 1 == 0 and np.iinfo(dtype).min <= value <= np.iinfo(dtype).max)
 
 
@@ -194,8 +196,9 @@ def _mix(xp: TensorNamespace, sampling: Sampling, taps: list[Tap], read: Callabl
     if len(taps) == 1:
         value = read(taps[0].index)
         value = value if holds(xp.dtype(value), sampling.fill_value) else xp.floats(value)
-        fill = sampling.fill_value if "float" in xp.dtype(value) else int(sampling.fill_value)
-        return xp.select(taps[0].weight[..., None] > 0.0, value, xp.cast(fill, xp.dtype(value)))
+        number = xp.floats if "float" in xp.dtype(value) else lambda fill: xp.ints(int(fill))
+        fill = xp.cast(number(sampling.fill_value), xp.dtype(value))
+        return xp.select(taps[0].weight[..., None] > 0.0, value, fill)
     values = [xp.floats(read(tap.index)) for tap in taps]
     if sampling.fill != "constant":
         return _lerp(values[0], values[1], taps[1].weight)

@@ -1,30 +1,33 @@
 """The exported Keras layers, our bridge among them, and a seeded way to run them."""
 
 import inspect
-import secrets
+import itertools
 from collections.abc import Mapping
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from augbridge.core.arrays import Array
-from augbridge.core.draws import Samples, derive_seed
+from augbridge.core.batch import Batch
+from augbridge.core.draws import Samples, derive_seed, resolve_seed
 from augbridge.core.errors import UnsupportedError
 from augbridge.core.libraries import require
-from augbridge.core.pixels import check_shape
 from augbridge.core.primitives import Hsv, Primitive, Warp
-from augbridge.engines.graph.engine import augment
-from augbridge.engines.graph.namespaces import TensorNamespace, keras_namespace, namespace_for
+from augbridge.engines.graph.namespaces import TensorNamespace, keras_namespace
 from augbridge.engines.stepwise import Kernels
-from augbridge.native.keras.rules import FILL_MODES, has_kernel, opening_calls
-from augbridge.native.translation import Row, Translation
-from augbridge.spec import Section
+from augbridge.native.keras.rules import FILL_MODES, has_kernel, opening_calls, translate
+from augbridge.native.translation import Request, Row, Translation
+from augbridge.spec import Section, Spec
+from augbridge.tensors.running import augment
+from augbridge.tensors.spec_layer import SpecLayer
 
 keras = require("keras")
 
 
 def export(translation: Translation, seed: int | None) -> Any:
-    return stock_pipeline(translation, seed, {"keras": keras})
+    if translation.request.stock:
+        return stock_pipeline(translation, seed, {"keras": keras})
+    return Pipeline(translation, resolve_seed(seed))
 
 
 def stock_pipeline(translation: Translation, seed: int | None, modules: Mapping[str, Any]) -> Any:
@@ -41,7 +44,7 @@ def make_layers(translation: Translation, seed: int | None, modules: Mapping[str
             "Keras is set to channels first, and a spec is for channels last. Call keras.config."
             'set_image_data_format("channels_last"), and transpose after augmenting.'
         )
-    seed = secrets.randbits(31) if seed is None else seed
+    seed = resolve_seed(seed)
 
     def layers(position: int, row: Row) -> list[Any]:
         if row.verdict == "bridged":
@@ -56,41 +59,55 @@ def make_layers(translation: Translation, seed: int | None, modules: Mapping[str
     return [layers(*entry) for entry in enumerate(translation.rows)]
 
 
-@keras.saving.register_keras_serializable("augbridge")
-class Bridge(keras.layers.Pipeline):  # type: ignore[name-defined]
-    """One op as a layer.
+class _Layers(SpecLayer, keras.layers.Pipeline):  # type: ignore[name-defined]
+    """A `Pipeline` passes tensors on unconverted, and a stock layer draws the keys for our own ops.
 
-    A `Pipeline` passes tensors on unconverted, and a stock layer draws the keys. That is how the bridge
-    works wherever Keras's own layers do, in tf.data under JAX and torch too.
+    That is how these work wherever Keras's own layers do, in tf.data under JAX and torch too.
     """
 
-    def __init__(self, section: Section, seed: int, name: str | None = None) -> None:
-        dice = keras.layers.RandomBrightness((0, 1), value_range=(0, 1), seed=seed, dtype="float32")
-        super().__init__([dice], name=name)
-        self.section, self.seed = section, seed
-        self.supports_jit = not section.moves_pixels
+    def call(self, inputs: Any, training: bool | None = True) -> Any:
+        return self.run_spec(inputs, training is None or training)
 
     def build(self, input_shape: Any) -> None:
-        self.layers[0].build((None, 1, 1, 1))
+        """Each layer builds itself when it is first called."""
 
-    def call(self, inputs: Any, training: bool | None = True) -> Any:
-        if isinstance(inputs, Mapping):
-            raise UnsupportedError(f"{self.section.ops[0]!r} is bridged, and takes images alone, not a dict.")
-        xp = namespace_for(inputs)
-        images, section = xp.floats(inputs), self.section if training else self.section.for_eval()
-        if not section.ops:
-            return images
-        check_shape(tuple(images.shape))
-        batch = images[None] if len(images.shape) == 3 else images
-        drawn = self.layers[0](
-            xp.floats(xp.arange(xp.shape(batch)[0]) * 0)[:, None, None, None], training=True
-        )
-        result = augment(xp, section, batch, xp.ints(drawn[:, 0, 0, 0] * 2.0**24), self._override)
-        return result[0] if len(images.shape) == 3 else result
 
-    def compute_output_spec(self, inputs: Any, training: bool | None = True) -> Any:
-        after = self.section.output(*inputs.shape[-3:])
-        return keras.KerasTensor((*inputs.shape[:-3], *after.size, after.channels), "float32")
+def _new_dice(seed: int) -> Any:
+    dice = keras.layers.RandomBrightness((0, 1), value_range=(0, 1), seed=seed, dtype="float32")
+    dice.build((None, 1, 1, 1))
+    return dice
+
+
+def _run_drawn(xp: TensorNamespace, section: Spec, batch: Batch, dice: Any, training: bool) -> Batch:
+    """Our draws, on Keras's kernels where it has them."""
+    zeros = xp.arange(xp.shape(batch.images)[0]) * 0
+    if not training:
+        return augment(xp, section.for_eval(), batch, zeros, _override)
+    drawn = dice(xp.floats(zeros)[:, None, None, None], training=True)
+    return augment(xp, section, batch, xp.ints(drawn[:, 0, 0, 0] * 2.0**24), _override)
+
+
+def _override(xp: TensorNamespace, primitive: Primitive, images: Array) -> Array | None:
+    # `keras.ops` cannot take the tensors of tf.data while Keras runs on another framework.
+    if xp is not keras_namespace() or not has_kernel(primitive, images.shape[-1]):
+        return None
+    return _kernel(primitive, images)
+
+
+@keras.saving.register_keras_serializable("augbridge")
+class Bridge(_Layers):
+    """One op as a layer."""
+
+    # Earlier ops may have left the images too dark to judge.
+    _checks_values = False
+
+    def __init__(self, section: Section, seed: int, name: str | None = None) -> None:
+        super().__init__([_new_dice(seed)], name=name)
+        self.section, self.spec, self.seed = section, section, seed
+        self.supports_jit = not section.moves_pixels
+
+    def augment(self, xp: TensorNamespace, batch: Batch, training: bool) -> Batch:
+        return _run_drawn(xp, self.section, batch, self.layers[0], training)
 
     def get_config(self) -> dict[str, Any]:
         return {"section": self.section.to_dict(), "seed": self.seed, "name": self.name}
@@ -99,11 +116,51 @@ class Bridge(keras.layers.Pipeline):  # type: ignore[name-defined]
     def from_config(cls, config: dict[str, Any]) -> Self:
         return cls(Section.from_dict(config["section"]), config["seed"], config["name"])
 
-    def _override(self, xp: TensorNamespace, primitive: Primitive, images: Array) -> Array | None:
-        # `keras.ops` cannot take the tensors of tf.data while Keras runs on another framework.
-        if xp is not keras_namespace() or not has_kernel(primitive, images.shape[-1]):
-            return None
-        return _kernel(primitive, images)
+
+@keras.saving.register_keras_serializable("augbridge", "KerasPipeline")
+class Pipeline(_Layers):
+    """A spec's `layers`, which see the images alone.
+
+    Stock layers leave the targets of a dict behind, or move them wrongly. So where targets have to follow
+    an op, the draws are ours.
+    """
+
+    _modules: ClassVar[Mapping[str, Any]] = {"keras": keras}
+    _translate = staticmethod(translate)
+
+    def __init__(self, translation: Translation, seed: int, name: str | None = None) -> None:
+        rows = make_layers(translation, seed, self._modules)
+        super().__init__([layer for layers in rows for layer in layers], name=name)
+        self.request, self.spec, self.seed = translation.request, translation.request.spec, seed
+        self.dice = _new_dice(derive_seed(seed, "targets"))
+        self._checks_values = translation.request.standalone
+        ends = itertools.accumulate(map(len, rows), initial=0)
+        self._rows = tuple(
+            zip(map(translation.section, translation.rows), itertools.pairwise(ends), strict=True)
+        )
+
+    def augment(self, xp: TensorNamespace, batch: Batch, training: bool) -> Batch:
+        batch = batch._replace(images=xp.floats(batch.images))
+        for section, (start, stop) in self._rows:
+            if section.mixes or (section.moves_pixels and batch.has_places):
+                batch = _run_drawn(xp, section, batch, self.dice, training)
+            elif training or section.for_eval().ops:
+                for layer in self.layers[start:stop]:
+                    batch = batch._replace(images=layer(batch.images, training=training))
+        return batch
+
+    def get_config(self) -> dict[str, Any]:
+        return {
+            "spec": self.spec.to_dict(),
+            "shape": list(self.request.shape),
+            "seed": self.seed,
+            "name": self.name,
+        }
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> Self:
+        request = Request(Spec.from_dict(config["spec"]), tuple(config["shape"]))
+        return cls(cls._translate(request), config["seed"], config["name"])
 
 
 def _kernel(primitive: Primitive, images: Array) -> Array:
@@ -150,7 +207,7 @@ def batch_seed(samples: Samples) -> int:
 
 class Driver:
     def __init__(self, translation: Translation) -> None:
-        self._pipeline = export(translation, 0)
+        self._pipeline = stock_pipeline(translation, 0, {"keras": keras})
 
     def __call__(self, images: np.ndarray, samples: Samples) -> np.ndarray:
         reseed(self._pipeline.layers, batch_seed(samples))

@@ -1,0 +1,54 @@
+"""Every use of a name that Keras does not make public. Nothing here imports Keras."""
+
+import inspect
+import sys
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+_INPUT_TYPES = {
+    "keras.src.trainers.data_adapters.py_dataset_adapter": "PyDataset",
+    "keras.src.trainers.data_adapters.data_adapter": "DataAdapter",
+}
+
+
+def outermost_layer(layer: Any) -> Any:
+    """The layer or model whose call has led to that of `layer`, which may be `layer` itself."""
+    outermost = layer._get_call_context().entry_layer
+    layer._maybe_reset_call_context()
+    return outermost
+
+
+def loaded_input_types() -> tuple[type, ...]:
+    """The types that make `fit` iterate an object as it is. Empty until Keras is imported."""
+    loaded = (getattr(sys.modules.get(module), name, None) for module, name in _INPUT_TYPES.items())
+    return tuple(filter(None, loaded))
+
+
+def called_by_epoch_loop() -> bool:
+    """Whether the function that asks was called by Keras's own loop over a data adapter."""
+    return sys._getframe(2).f_globals.get("__name__") == "keras.src.trainers.epoch_iterator"
+
+
+class Reader(NamedTuple):
+    """The call of a model's method that is reading data."""
+
+    method: str
+    arguments: Mapping[str, Any]
+    peeking: bool
+    """Whether it only wants a batch to build the model from."""
+
+
+def current_reader() -> Reader | None:
+    """None outside `fit`, `evaluate` and `predict`, and while `fit` sets up its validation data."""
+    frame, inner = inspect.currentframe(), []
+    while frame := frame and frame.f_back:
+        if not frame.f_globals.get("__name__", "").startswith("keras."):
+            continue
+        method = frame.f_code.co_name
+        if method not in ("fit", "evaluate", "predict"):
+            inner.append(method)
+        elif method == "fit" and "__init__" in inner and "epoch_iterator" in frame.f_locals:
+            return None
+        else:
+            return Reader(method, frame.f_locals, any(name.endswith("symbolic_build") for name in inner))
+    return None

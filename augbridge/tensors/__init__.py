@@ -1,0 +1,1 @@
+"""Specs on the tensors and dicts that Keras layers and tf.data hold."""
