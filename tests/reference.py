@@ -1,12 +1,14 @@
-"""What each op means with its ranges pinned, written plainly on SciPy, Pillow and tf.image.
+"""What each op means with its ranges pinned, written plainly on SciPy, Pillow, OpenCV and tf.image.
 
 It shares no code with the engines or with the ops' lowering.
 """
 
+import io
 from importlib import resources
 
+import cv2
 import numpy as np
-from PIL import Image, ImageEnhance
+from PIL import Image, ImageEnhance, ImageOps
 from scipy import ndimage
 
 import augbridge as ab
@@ -73,6 +75,10 @@ def forward_matrix(op, height, width):
             )
         case ab.Shift():
             return np.array([[1, 0, pinned(op.x) * width], [0, 1, pinned(op.y) * height], [0, 0, 1]])
+        case ab.Perspective():
+            return np.diag([1 / (1 - 2 * pinned(op.shift))] * 2 + [1])
+        case ab.Elastic():
+            return forward_matrix(ab.Shift(*[(pinned(op.shift) / op.cells,) * 2] * 2), height, width)
         case ab.Zoom():
             scale = pinned(op.scale) if op.scale else 1 / pinned(op.view)
             return np.diag([scale, scale, 1])
@@ -97,6 +103,10 @@ def _warp(op, image, spec):
     backward = np.linalg.inv(forward_matrix(op, height, width))
     points = np.stack(np.meshgrid(np.arange(width), np.arange(height))) - centre
     x, y = np.tensordot(backward[:2, :2], points, 1) + backward[:2, 2, None, None] + centre
+    return _sample(op, image, spec, x, y)
+
+
+def _sample(op, image, spec, x, y):
     options = {
         "order": int(_setting("interpolation", op, spec) == "bilinear"),
         "mode": SCIPY_MODES[_setting("fill", op, spec)],
@@ -126,6 +136,48 @@ def _window(image, height, width, op=None):
     return np.s_[top : top + height, left : left + width]
 
 
+def _pad(op, image, spec, height, width):
+    def sides(room, position):
+        before = room // 2 if position is None else min(int(pinned(position) * (room + 1)), room)
+        return before, room - before
+
+    mode = NUMPY_MODES[_setting("fill", op, spec)]
+    value = {"constant_values": _setting("fill_value", op, spec)} if mode == "constant" else {}
+    down = sides(max(height - image.shape[0], 0), getattr(op, "y", None))
+    across = sides(max(width - image.shape[1], 0), getattr(op, "x", None))
+    return np.pad(image, [down, across, (0, 0)], mode, **value)
+
+
+def _scale(op, image, spec, factor):
+    return _resize(op, image, spec, round(image.shape[0] * factor), round(image.shape[1] * factor))
+
+
+def _grid_lines(op, side):
+    """Where each pixel of a row or column comes from."""
+    lines = np.linspace(0, side, op.cells + 1)
+    sources = lines - np.pad([pinned(op.shift) * side / op.cells] * (op.cells - 1), 1)
+    return np.interp(np.arange(side) + 0.5, lines, sources) - 0.5
+
+
+def _erase(op, image, height, width):
+    image = image.copy()
+    image[_window(image, height, width, op)] = op.fill_value
+    return image
+
+
+def _lattice(op, image):
+    y, x = (np.indices(image.shape[:2]) + 0.5) / (pinned(op.period) * min(image.shape[:2]))
+    turned = (x + 1j * y) * np.exp(1j * np.radians(pinned(op.degrees))) - complex(pinned(op.x), pinned(op.y))
+    painted = np.maximum(turned.real % 1, turned.imag % 1) < pinned(op.side)
+    return np.where(painted[..., None], op.fill_value, image)
+
+
+def _line(op):
+    """For horizontal and vertical lines of an odd length."""
+    length, degrees = int(pinned(op.length)), pinned(op.degrees)
+    return {0: np.ones((1, length)), 90: np.ones((length, 1))}[degrees][..., None] / length
+
+
 def _round(value):
     return int(value + 0.5)
 
@@ -139,8 +191,49 @@ def _apply(op, image, spec, value_range):
             return image[::-1]
         case ab.Rotate90():
             return np.rot90(image, pinned(op.turns))
-        case ab.Rotate() | ab.Shift() | ab.Zoom() | ab.Shear() | ab.Affine():
+        case (
+            ab.Rotate() | ab.Shift() | ab.Zoom() | ab.Shear() | ab.Affine() | ab.Perspective() | ab.Elastic()
+        ):
             return _warp(op, image, spec)
+        case ab.GridDistortion():
+            return _sample(op, image, spec, *np.meshgrid(_grid_lines(op, width), _grid_lines(op, height)))
+        case ab.Transpose():
+            return image.transpose(1, 0, 2)
+        case ab.ResizeLongest():
+            return _scale(op, image, spec, op.size / max(height, width))
+        case ab.ResizeShortest():
+            return _scale(op, image, spec, op.size / min(height, width))
+        case ab.Letterbox():
+            fitted = _scale(op, image, spec, min(op.height / height, op.width / width))
+            return _pad(op, fitted, spec, op.height, op.width)
+        case ab.ScaleJitter():
+            scaled = _scale(op, image, spec, min(op.height / height, op.width / width) * pinned(op.scale))
+            padded = _pad(op, scaled, spec, op.height, op.width)
+            return padded[_window(padded, op.height, op.width, op)]
+        case ab.PadTo():
+            return _pad(op, image, spec, op.height, op.width)
+        case ab.Group() | ab.OneOf() | ab.SomeOf():
+            chosen = op.weights if isinstance(op, ab.OneOf) else [1] * len(op.ops)
+            for child in (child for child, weight in zip(op.ops, chosen, strict=True) if weight and child.p):
+                image = _apply(child, image, spec, value_range)
+            return image
+        case ab.ColorJitter():
+            [name] = op.arguments()
+            alone = {
+                "brightness": ab.Brightness(gain=op.brightness),
+                "contrast": ab.Contrast(op.contrast, pivot="luma"),
+            }
+            alone |= {"saturation": ab.Saturation(op.saturation), "hue": ab.Hue(op.hue)}
+            return _apply(alone[name], image, spec, value_range)
+        case ab.GaussianBlur():
+            return ndimage.gaussian_filter(image, (pinned(op.sigma),) * 2 + (0,), mode="mirror", truncate=3.5)
+        case ab.MotionBlur():
+            return ndimage.correlate(image, _line(op), mode="mirror")
+        case ab.RandomErasing():
+            area, aspect = pinned(op.area) * height * width, pinned(op.aspect)
+            return _erase(op, image, _round((area / aspect) ** 0.5), _round((area * aspect) ** 0.5))
+        case ab.GridMask():
+            return _lattice(op, image)
         case ab.Resize():
             if op.crop:
                 sides = min(height, width * op.height // op.width), min(width, height * op.width // op.height)
@@ -159,14 +252,10 @@ def _apply(op, image, spec, value_range):
         case ab.RandomWidth():
             return _resize(op, image, spec, height, _round(width * pinned(op.factor)))
         case ab.Pad():
-            mode = NUMPY_MODES[_setting("fill", op, spec)]
-            value = {"constant_values": _setting("fill_value", op, spec)} if mode == "constant" else {}
-            return np.pad(image, [(op.pixels,) * 2, (op.pixels,) * 2, (0, 0)], mode, **value)
-        case ab.Cutout():
+            return _pad(op, image, spec, height + 2 * op.pixels, width + 2 * op.pixels)
+        case ab.Cutout() | ab.CoarseDropout():
             sides = _round(pinned(op.height or op.size) * height), _round(pinned(op.width or op.size) * width)
-            image = image.copy()
-            image[_window(image, *sides, op)] = op.fill_value
-            return image
+            return _erase(op, image, *sides)
         case ab.Grayscale():
             return np.repeat(_luma(image), op.channels or channels, axis=-1)
         case ab.Rescale():
@@ -185,26 +274,65 @@ def _luma(image):
     return image if image.shape[-1] == 1 else (image @ LUMA)[..., None]
 
 
-def _colour(op, unit):
+def _jpeg(levels, quality):
+    file = io.BytesIO()
+    Image.fromarray(levels).save(
+        file, "JPEG", quality=quality, subsampling="4:2:0" if levels.ndim == 3 else 0
+    )
+    return np.asarray(Image.open(file))
+
+
+def _on_levels(op, levels):
+    rgb = levels.shape[-1] == 3
+    match op:
+        case ab.Posterize():
+            return _per_channel(
+                lambda plane: ImageOps.posterize(Image.fromarray(plane), pinned(op.bits)), levels
+            )
+        case ab.Equalize():
+            return _per_channel(cv2.equalizeHist, levels)
+        case ab.CLAHE():
+            equalize = cv2.createCLAHE(pinned(op.limit), (op.tiles, op.tiles)).apply
+            luma = np.uint8(_luma(levels).round()) if rgb else levels
+            return levels + (_per_channel(equalize, luma) - np.float64(luma))
+    quality = pinned(op.quality)
+    return _jpeg(levels, quality) if rgb else _per_channel(lambda plane: _jpeg(plane, quality), levels)
+
+
+def _tf_image():
     import tensorflow as tf
 
+    return tf.image
+
+
+def _colour(op, unit):
     match op:
+        case ab.Posterize() | ab.Equalize() | ab.CLAHE() | ab.JpegCompression():
+            return _on_levels(op, np.uint8((unit * 255).round())) / 255
+        case ab.Gamma():
+            return unit ** pinned(op.gamma)
+        case ab.Invert():
+            return 1 - unit
+        case ab.Solarize():
+            return np.where(unit >= pinned(op.threshold), 1 - unit, unit)
+        case ab.AutoContrast():
+            return (unit - unit.min(axis=(0, 1))) / np.ptp(unit, axis=(0, 1))
         case ab.Brightness():
             return unit * pinned(op.gain) if op.gain else unit + pinned(op.offset)
         case ab.ChannelShift():
             return unit + pinned(op.offset)
         case ab.Contrast(pivot="channel"):
-            return tf.image.adjust_contrast(np.float32(unit), pinned(op.factor)).numpy()
+            return _tf_image().adjust_contrast(np.float32(unit), pinned(op.factor)).numpy()
         case ab.Contrast():
             return _luma(unit).mean() + (unit - _luma(unit).mean()) * pinned(op.factor)
         case ab.Saturation() | ab.Hue() if unit.shape[-1] == 1:
             return unit
         case ab.Saturation(model="hsv"):
-            return tf.image.adjust_saturation(np.float32(unit), pinned(op.factor)).numpy()
+            return _tf_image().adjust_saturation(np.float32(unit), pinned(op.factor)).numpy()
         case ab.Saturation():
             return _luma(unit) + (unit - _luma(unit)) * pinned(op.factor)
         case ab.Hue():
-            return tf.image.adjust_hue(np.float32(unit), pinned(op.degrees) / 360).numpy()
+            return _tf_image().adjust_hue(np.float32(unit), pinned(op.degrees) / 360).numpy()
         case ab.Sharpness():
             smooth = unit.copy()
             kernel = np.array([[1, 1, 1], [1, 5, 1], [1, 1, 1]])[..., None] / 13

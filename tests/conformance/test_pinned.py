@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import reference
+from catalogue import EVERY_OP, MIXING, name_of
 
 import augbridge as ab
 from augbridge.ops.base import REGISTRY
@@ -70,6 +71,35 @@ OPS = [
     ab.Grayscale(),
     ab.Grayscale(channels=1),
     ab.Cutout(height=0.5, width=0.25, x=0.2, y=0.9),
+    ab.Transpose(p=1),
+    ab.Perspective(pin(0.1)),
+    ab.Perspective(pin(-0.2), fill="constant"),
+    ab.Elastic(pin(0.15), cells=3),
+    ab.GridDistortion(pin(-0.3), cells=4),
+    ab.PadTo(55, 60),
+    ab.PadTo(55, 71, x=1, y=0, fill="constant"),
+    ab.ResizeLongest(50),
+    ab.ResizeShortest(20, antialias=True),
+    ab.Letterbox(41, 41, fill="constant"),
+    ab.ScaleJitter(40, 40, scale=pin(1.5), x=0.3, y=0.8),
+    ab.ScaleJitter(64, 64, scale=pin(0.5), x=0.3, y=0.8, fill="edge"),
+    ab.ColorJitter(contrast=pin(1.3)),
+    ab.Gamma(pin(0.6)),
+    ab.Invert(),
+    ab.Solarize(0.61),
+    ab.Posterize(3),
+    ab.Equalize(),
+    ab.AutoContrast(),
+    ab.CLAHE(2.5, tiles=4),
+    ab.GaussianBlur(2),
+    ab.MotionBlur(7, degrees=pin(90)),
+    ab.JpegCompression(40),
+    ab.CoarseDropout(0.25, holes=3, x=0.2, y=0.9),
+    ab.RandomErasing(0.2, aspect=2, x=0.7, y=0.1),
+    ab.GridMask(0.31, side=0.45, degrees=pin(20), x=0.21, y=0.63),
+    ab.Group(turn(20), ab.Invert(), ab.VerticalFlip(p=0)),
+    ab.OneOf(turn(20), ab.Invert(), weights=(0, 1)),
+    ab.SomeOf(ab.Gamma(pin(2)), ab.Invert(), count=2),
     ab.Rescale(2),
     ab.Rescale(2, offset=-1),
     ab.Normalize(mean=(2, 0.5, 1), std=(2, 1, 3)),
@@ -104,7 +134,18 @@ def test_op_matches_the_reference(op, backend):
 
 def test_every_op_has_a_case():
     built_in = {name for name, op in REGISTRY.items() if op.__module__.startswith("augbridge.ops")}
-    assert built_in == {type(op).__name__ for op in OPS} | {"ZCAWhiten"}
+    assert built_in - {"Custom"} == {name_of(op) for op in EVERY_OP}
+    # These draw patterns that no range pins, and are checked in test_patterns.py and tests/targets.
+    patterns = {
+        "ChannelShuffle",
+        "ChannelDropout",
+        "GaussianNoise",
+        "RandAugment",
+        "TrivialAugment",
+        "AugMix",
+    }
+    others = patterns | {name_of(op) for op in MIXING} | {"ZCAWhiten", "Custom"}
+    assert built_in - others == {name_of(op) for op in OPS}
 
 
 def test_whitening_matches_the_reference(backend):
@@ -122,6 +163,13 @@ COLOUR = [
     ab.Hue(pin(30)),
     ab.Sharpness(pin(0.5)),
     ab.Grayscale(),
+    ab.Gamma(pin(1.5)),
+    ab.Invert(),
+    ab.Solarize(0.61),
+    ab.Posterize(4),
+    ab.AutoContrast(),
+    ab.Equalize(),
+    ab.GaussianBlur(2),
 ]
 
 
@@ -140,6 +188,7 @@ def test_other_ranges_and_dtypes(dtype, value_range, backend):
 def test_other_channel_counts(channels, backend):
     images = np.concatenate([PHOTOS, PHOTOS[:, ::-1], 255 - PHOTOS], axis=-1)[..., :channels]
     more = [ab.Resize(20, 30), ab.Pad(2), ab.ChannelShift(pin(0.1)), ab.Standardize(), ab.Normalize(100, 50)]
+    more += [ab.CLAHE(2, tiles=2), ab.JpegCompression(60), ab.Elastic(pin(0.1)), ab.Letterbox(40, 40)]
     for op in COLOUR + more:
         if channels == 1 or not op.spares_grey:
             check(ab.Spec([op]), images, backend)

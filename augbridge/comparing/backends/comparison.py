@@ -23,6 +23,7 @@ from augbridge.comparing.samples import Sample, pictures_of, take_sample
 from augbridge.comparing.seeding import global_seeds_kept
 from augbridge.core.draws import derive_seed, resolve_seed
 from augbridge.core.errors import AugbridgeError, SpecError, UnsupportedError, suggest
+from augbridge.core.libraries import require
 from augbridge.native.translation import Request
 from augbridge.spec import Spec
 
@@ -117,7 +118,9 @@ class _Bench:
             for found, wanted in zip(column.replayed, self._expected, strict=True)
         ]
         column.free = pictures_of(build(spec, name, seed=derive_seed(self._seed, name))(sample.as_batch()))
-        self._measure(column, self.trials, lambda trial: runner(trial.spec, name, self._seed))
+        self._measure(
+            column, self.trials, lambda trial: runner(trial.spec, name, derive_seed(self._seed, name))
+        )
 
     def run_pipeline(self, column: Column, run: Run, timed: bool) -> None:
         column.runs_as = "your own"
@@ -148,6 +151,8 @@ class _Bench:
 
     def _time(self, column: Column, adapter: str, make: Callable[[], speed.Pass]) -> None:
         def run() -> None:
+            if adapter == "map_dataset":
+                require("tensorflow")  # Its import is no part of the warm-up.
             column.timings[adapter] = speed.time_passes(make, len(self._batches) * speed.BATCH, self._seconds)
 
         if reason := _reason(run):

@@ -12,11 +12,11 @@ from augbridge.augmenter import build
 from augbridge.comparing.backends import probes
 from augbridge.comparing.pictures import Levels, result_levels
 from augbridge.native.rules import MAX_DISTANCE
-from augbridge.ops import Op
+from augbridge.ops import Affine, Op
 from augbridge.ops.base import Geometric
 from augbridge.ops.colour import Colour
 from augbridge.ops.foreign import Foreign
-from augbridge.spec import Spec
+from augbridge.spec import Spec, Step
 
 Run: TypeAlias = Callable[[np.ndarray], np.ndarray]
 Measured: TypeAlias = dict[str, np.ndarray]
@@ -74,7 +74,7 @@ class Trial:
         def matters(name: str, values: np.ndarray) -> bool:
             varies = (
                 len(values) >= _FEWEST_READINGS
-                and np.ptp(np.percentile(values, (2, 98))) > 2 * self.precision[name]
+                and np.ptp(np.percentile(values, (2, 98))) > 4 * self.precision[name]
             )
             return varies or bool(self.departing(name))
 
@@ -144,23 +144,28 @@ class Trial:
 
 def trials(spec: Spec, images: np.ndarray) -> list[Trial]:
     """One for each random op that a library may draw, and one for the whole."""
-    height, width, channels = shape = images.shape[1:]
-    found = []
-    for op, before, after, _ in spec.steps(*shape):
-        if op.for_eval() == op or op.mixes or isinstance(op, Foreign) or not before.value_range:
-            continue
-        size = before.size if before.has_size else (height, width)
-        # An op that keeps the size does the same to a smaller image, sooner.
-        scale = (
-            min(1, _LONGEST_PROBE / max(size)) if after.size == before.size and not _names_a_size(op) else 1
-        )
-        down, across = (max(1, round(side * scale)) for side in size)
-        alone = spec.with_ops([]).replace(
-            ops=[op], value_range=before.value_range, fill_value=spec.with_ops([op]).fill_value
-        )
-        dtype = np.dtype(np.float32) if before.normalized else images.dtype
-        found.append(Trial(repr(op), alone, _probes(op, down, across, before.channels or channels), dtype))
-    return [*found, Trial(_WHOLE, spec, _probes(None, height, width, channels), images.dtype)]
+    found = [
+        _alone(spec, op, step, images)
+        for step in spec.steps(*images.shape[1:])
+        for op in (step.op.ops if isinstance(step.op, Affine) else [step.op])
+        if op.for_eval() != op and step.before.value_range and not (op.mixes or isinstance(op, Foreign))
+    ]
+    return [*found, Trial(_WHOLE, spec, _probes(None, *images.shape[1:]), images.dtype)]
+
+
+def _alone(spec: Spec, op: Op, step: Step, images: np.ndarray) -> Trial:
+    before = step.before
+    size = before.size if before.has_size else images.shape[1:3]
+    # An op that keeps the size does the same to a smaller image, sooner.
+    if step.after.size == before.size and not _names_a_size(op):
+        size = [max(1, round(side * min(1, _LONGEST_PROBE / max(size)))) for side in size]
+    units = {
+        "ops": [op],
+        "value_range": before.value_range,
+        "fill_value": spec.fill_value * (spec.fill == "constant"),
+    }
+    dtype = np.dtype(np.float32) if before.normalized else images.dtype
+    return Trial(repr(op), spec.replace(**units), _probes(op, size[0], size[1], before.channels or 1), dtype)
 
 
 def _names_a_size(op: Op) -> bool:

@@ -72,7 +72,10 @@ def _layer(spec: Spec, backend: str, batches: np.ndarray) -> Pass:
 
     model = Training()
     model.augment = layer
-    model.compile(jit_compile=layer.supports_jit and keras.backend.backend() != "torch")
+    framework = keras.backend.backend()
+    # TensorFlow's XLA refuses the stock geometric layers.
+    compiles = framework == "jax" or (framework == "tensorflow" and backend == "graph")
+    model.compile(jit_compile=compiles and layer.supports_jit)
     return calling(model.predict_on_batch, batches)
 
 
