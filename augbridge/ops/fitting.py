@@ -6,9 +6,9 @@ from typing import Annotated, ClassVar
 
 from augbridge.core.arrays import NUMPY, Namespace, Size, Value
 from augbridge.core.draws import Draws
-from augbridge.core.frame import Frame
+from augbridge.core.frame import Frame, Sampling
 from augbridge.core.matrices import Matrix
-from augbridge.core.primitives import TIE_BREAK, Primitive, Warp
+from augbridge.core.primitives import TIE_BREAK, Box, Primitive, Warp
 from augbridge.core.ranges import Range, Span, bounds
 from augbridge.core.records import Side
 from augbridge.ops.base import Op
@@ -188,10 +188,18 @@ class ScaleJitter(FixedSize, Interpolating):
             place = draws.position(position, abs(spare))
             return xp.where(spare < 0.0, -place, place)
 
-        place = Matrix(x0=start(self.x, width - self.width), y0=start(self.y, height - self.height))
+        x, y = start(self.x, width - self.width), start(self.y, height - self.height)
         tie = TIE_BREAK if sampling.interpolation == "nearest" else 0.0
         scale = Matrix(xx=xp.length(frame.width) / width, x0=tie, yy=xp.length(frame.height) / height, y0=tie)
-        return [Warp(scale @ place, (self.height, self.width), sampling, resizes=True)]
+        size, edge = (self.height, self.width), Sampling("edge", interpolation=sampling.interpolation)
+        # The fill extends the resized image, which has its own size in each sample. So that is a window.
+        left, top = xp.maximum(-x, 0.0), xp.maximum(-y, 0.0)
+        shown = Box(left, top, xp.minimum(width, float(self.width)), xp.minimum(height, float(self.height)))
+        padding = replace(sampling, interpolation="nearest")
+        return [
+            Warp(scale @ Matrix(x0=x, y0=y), size, edge, resizes=True),
+            Warp(Matrix(x0=-left, y0=-top), size, padding, shown, whole_pixels=True),
+        ]
 
     def for_eval(self) -> Op:
         sampling = {"fill": self.fill, "fill_value": self.fill_value, "interpolation": self.interpolation}

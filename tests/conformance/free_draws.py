@@ -3,7 +3,7 @@
 import colorsys
 
 import numpy as np
-from scipy import stats
+from scipy import ndimage, stats
 
 COUNT = 600
 WIDE, SQUARE = (60, 90), (72, 72)
@@ -86,6 +86,61 @@ def hole(run, size):
         "width": (columns.sum(axis=1) + within_pixel[1]) / size[1],
         "x": columns.argmax(axis=1) / (size[1] - columns.sum(axis=1)),
         "y": rows.argmax(axis=1) / (size[0] - rows.sum(axis=1)),
+    }
+
+
+def tone(run, size):
+    """Every level once, in each channel."""
+    levels = np.resize(np.arange(256), size)
+    curve = run(repeated(np.dstack([levels] * 3)))[..., 0].reshape(COUNT, -1)[:, :256].astype(float).round()
+    return {
+        "gamma": np.log(np.maximum(curve[:, 60:120], 0.5) / 255).mean(axis=1)
+        / np.log(np.arange(60, 120) / 255).mean(),
+        "inverted": curve[:, 255] < 128,
+        "threshold": (np.abs(curve - np.arange(256)) < 1).sum(axis=1) / 255,
+        "bits": np.log2([len(set(row)) for row in curve]).round(),
+    }
+
+
+def texture(run, size):
+    """The left half is flat grey, and the right half is black with one white pixel."""
+    image = np.full((*size, 3), 100)
+    image[:, 60:] = 0
+    image[30, 75] = 255
+    result = run(repeated(image))[..., 1].astype(float)
+    spread = result[:, 20:41, 65:86]
+    y, x = np.indices(spread.shape[1:]) - 10
+    xx, yy, xy = (
+        (spread * term).sum(axis=(1, 2)) / spread.sum(axis=(1, 2)) for term in (x * x, y * y, -x * y)
+    )
+    return {
+        "std": result[:, :, :50].std(axis=(1, 2)) / 255,
+        "degrees": np.degrees(np.arctan2(2 * xy, xx - yy)) / 2,
+        "sigma": np.sqrt(np.abs(np.diff(result[:, 5, 48:72], axis=1)) @ (np.arange(23) - 11) ** 2 / 100),
+    }
+
+
+def channels(run, size):
+    result = run(repeated(np.zeros((*size, 1)) + COLOUR))[:, 0, 0].astype(float).round()
+    places = np.abs(result[..., None] - COLOUR).argmin(axis=-1)
+    return {
+        "order": places[:, 0] * 2 + (places[:, 1] > places[:, 2]),
+        "dropped": (result == 0).sum(axis=1),
+        "red_dropped": result[:, 0] == 0,
+        "grey": np.ptp(result, axis=1) < 2,
+        "inverted": result.sum(axis=1) > 400,
+    }
+
+
+def placed(run, size):
+    shown = run(repeated(np.full((*size, 3), 200)))[..., 0] > 100
+    rows, columns = shown.any(axis=2), shown.any(axis=1)
+    holes = [ndimage.label(~image)[1] for image in shown]
+    return {
+        "left": columns.argmax(axis=1),
+        "top": rows.argmax(axis=1),
+        "height": rows.mean(axis=1),
+        "holes": np.array(holes),
     }
 
 

@@ -6,13 +6,17 @@ from free_draws import (
     SQUARE,
     WIDE,
     assert_drawn,
+    channels,
     colour,
     coordinates,
     geometry,
     hole,
     near,
+    placed,
     rate,
     sometimes,
+    texture,
+    tone,
     uniform,
     whole,
 )
@@ -96,6 +100,31 @@ CASES = [
         hole,
         {"height": uniform(0.05, 0.6), "x": uniform(0, 1), "y": uniform(0, 1)},
     ),
+    ([ab.CenterCrop(40, 40), ab.Transpose(p=0.3)], geometry, {"mirrored": rate(0.3)}),
+    (
+        [ab.PadTo(64, 95, x=(0, 1), y=(0, 1), fill="constant")],
+        placed,
+        {"left": whole(0, 5), "top": whole(0, 4)},
+    ),
+    ([ab.ScaleJitter(120, 180, scale=(0.3, 0.9), fill="constant")], placed, {"height": uniform(0.3, 0.9)}),
+    ([ab.CoarseDropout(0.02, holes=(1, 4))], placed, {"holes": whole(1, 4)}),
+    ([ab.RandomErasing((0.1, 0.3), aspect=1, p=0.6)], hole, {"cut": rate(0.6), "x": uniform(0, 1)}),
+    ([ab.ColorJitter(brightness=0.3, hue=30)], colour, {"hue": uniform(-30, 30)}),
+    ([ab.Gamma((0.6, 1.5))], tone, {"gamma": uniform(0.6, 1.5)}),
+    ([ab.Invert(p=0.3)], tone, {"inverted": rate(0.3)}),
+    ([ab.Solarize((0, 0.9))], tone, {"threshold": uniform(0, 0.9)}),
+    ([ab.Solarize((0.5, 0.9))], tone, {"threshold": uniform(0.5, 0.9)}),
+    ([ab.Posterize((2, 6))], tone, {"bits": whole(2, 6)}),
+    ([ab.GaussianNoise((0.01, 0.1))], texture, {"std": uniform(0.01, 0.1)}),
+    ([ab.GaussianBlur((0.8, 2.5))], texture, {"sigma": uniform(0.8, 2.5)}),
+    ([ab.MotionBlur(13, degrees=(10, 80))], texture, {"degrees": uniform(10, 80)}),
+    ([ab.ChannelShuffle()], channels, {"order": whole(0, 5)}),
+    ([ab.ChannelDropout((1, 2))], channels, {"dropped": whole(1, 2)}),
+    ([ab.ChannelDropout()], channels, {"red_dropped": rate(1 / 3)}),
+    ([ab.OneOf(ab.Grayscale(), ab.Invert(p=0.5), weights=(1, 3))], channels, {"grey": rate(0.25)}),
+    ([ab.OneOf(ab.Grayscale(), ab.Invert(p=0.5), weights=(1, 3))], channels, {"inverted": rate(0.375)}),
+    ([ab.SomeOf(ab.Grayscale(), ab.Invert(), ab.Gamma((1, 1)), count=2)], channels, {"grey": rate(2 / 3)}),
+    ([ab.Group(ab.Grayscale(), ab.Invert(p=0.5), p=0.6)], channels, {"inverted": rate(0.3)}),
 ]
 cases = pytest.mark.parametrize(("ops", "measure", "expected"), CASES, ids=[repr(case[0]) for case in CASES])
 
@@ -120,7 +149,9 @@ def test_exported_draws(ops, measure, expected, library):
     # Only on square images does ImageDataGenerator rotate, zoom and shear without a bridge.
     spec, size = (
         ab.Spec(ops),
-        SQUARE if library == "idg" and not isinstance(ops[0], ab.Shift | ab.RandomCrop) else WIDE,
+        SQUARE
+        if library == "idg" and measure is geometry and not isinstance(ops[0], ab.Shift | ab.RandomCrop)
+        else WIDE,
     )
     if ab.explain(spec, library, image_size=size).verdict == "unsupported":
         assert library == "idg"

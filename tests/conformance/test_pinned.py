@@ -121,8 +121,9 @@ def check(spec, images, backend):
     result = ab.build(spec, backend, seed=0)(images)
     assert result.dtype == (np.float32 if spec.normalizes else images.dtype)
     assert np.array_equal(images, given)
-    # Our engines owe nothing but the rounding of the result.
-    engine = 0.05 + 0.5 * (result.dtype.kind == "u")
+    # Our engines owe nothing but the rounding of the result, which two ops do in any dtype.
+    rounded = result.dtype.kind == "u" or isinstance(spec.ops[-1], ab.JpegCompression | ab.CLAHE)
+    engine = 0.05 + 0.5 * rounded
     assert error_in_levels(spec, images, result) <= (engine if backend in ("cpu", "graph") else 1.5)
 
 
