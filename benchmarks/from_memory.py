@@ -16,11 +16,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import costs
-from augbridge.comparing.samples import PHOTOS
 from cases import Case, Data, Rival, ours, specs
 from timing import contenders, rates
 
 import augbridge as ab
+from augbridge.comparing.samples import PHOTOS
 
 AXES: dict[str, list[Any]] = {
     "through": ["batch", "image", "flow", "map_dataset", "layer"],

@@ -108,8 +108,8 @@ def texture(run, size):
     image[:, 60:] = 0
     image[30, 75] = 255
     result = run(repeated(image))[..., 1].astype(float)
-    spread = result[:, 20:41, 65:86]
-    y, x = np.indices(spread.shape[1:]) - 10
+    spread = result[:, 24:37, 69:82]
+    y, x = np.indices(spread.shape[1:]) - 6
     xx, yy, xy = (
         (spread * term).sum(axis=(1, 2)) / spread.sum(axis=(1, 2)) for term in (x * x, y * y, -x * y)
     )

@@ -117,7 +117,7 @@ CASES = [
     ([ab.Posterize((2, 6))], tone, {"bits": whole(2, 6)}),
     ([ab.GaussianNoise((0.01, 0.1))], texture, {"std": uniform(0.01, 0.1)}),
     ([ab.GaussianBlur((0.8, 2.5))], texture, {"sigma": uniform(0.8, 2.5)}),
-    ([ab.MotionBlur(13, degrees=(10, 80))], texture, {"degrees": uniform(10, 80)}),
+    ([ab.MotionBlur(9, degrees=(10, 80))], texture, {"degrees": uniform(10, 80)}),
     ([ab.ChannelShuffle()], channels, {"order": whole(0, 5)}),
     ([ab.ChannelDropout((1, 2))], channels, {"dropped": whole(1, 2)}),
     ([ab.ChannelDropout()], channels, {"red_dropped": rate(1 / 3)}),
