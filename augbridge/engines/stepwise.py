@@ -8,10 +8,9 @@ import numpy as np
 
 from augbridge.core import pixels
 from augbridge.core.primitives import Mix, Primitive
-from augbridge.engines.arrays import ARRAYS
-from augbridge.engines.mixing import mix_pixels
 
 FLOAT32 = np.dtype(np.float32)
+Apply = Callable[[Sequence[Primitive], np.ndarray, np.dtype], np.ndarray]
 
 
 class Kernels(NamedTuple):
@@ -22,22 +21,26 @@ class Kernels(NamedTuple):
 
 
 def run(
-    primitives: Sequence[Primitive], images: np.ndarray, dtype: np.dtype, kernels: Kernels | None = None
+    primitives: Sequence[Primitive],
+    images: np.ndarray,
+    dtype: np.dtype,
+    kernels: Kernels | None = None,
+    apply: Apply | None = None,
 ) -> np.ndarray:
-    """The result has `dtype`. It may be `images` itself."""
+    """The result has `dtype`. It may be `images` itself. `apply` stands in for the cpu engine's own."""
     from augbridge.engines import cpu
 
     def is_ours(primitive: Primitive) -> bool:
         return not (isinstance(primitive, Mix) or (kernels and kernels.has(primitive, images.shape[-1])))
 
+    apply = apply or cpu.apply
     for ours, group in groupby(primitives, is_ours):
         if ours:
-            images = cpu.apply(list(group), images, dtype)
+            images = apply(list(group), images, dtype)
             continue
         for primitive in group:
             if isinstance(primitive, Mix):
-                source = images if primitive.opaque else images.astype(FLOAT32, copy=False)
-                images = mix_pixels(ARRAYS, primitive, source, lambda warp, x: cpu.apply([warp], x, x.dtype))
+                images = apply([primitive], images, dtype)
             elif kernels:
                 images = kernels.run(primitive, images)
     return pixels.cast(images, dtype)

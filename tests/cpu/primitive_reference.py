@@ -184,15 +184,16 @@ def random_warp(rng, height, width, fill, interpolation, kind):
     def draw(limit):
         return float(rng.integers(-16 * limit, 16 * limit + 1) / 16)
 
-    if kind == "copy":
+    if kind in ("copy", "swap"):
         xx, yy = rng.choice([-1.0, 1.0], 2).tolist()
         matrix = Matrix(xx, 0.0, draw(4) // 1 + (xx < 0) * width, 0.0, yy, draw(4) // 1 + (yy < 0) * height)
+        matrix = matrix @ Matrix(0.0, 1.0, 0.0, 1.0, 0.0) if kind == "swap" else matrix
     else:
         slant = (draw(2), draw(2)) if kind == "slanted" else (0.0, 0.0)
         matrix = Matrix(draw(2), slant[0], draw(width), slant[1], draw(2), draw(height))
     size = int(rng.integers(1, 60)), int(rng.integers(1, 60))
     window = random_box(rng, height, width) if rng.random() < 0.4 else None
-    return p.Warp(matrix, size, Sampling(fill, 77.0, interpolation), window)
+    return p.Warp(matrix, size, Sampling(fill, 77.0, interpolation), window, whole_pixels=kind == "swap")
 
 
 def random_bends(rng, height, width, sampling):
@@ -205,6 +206,17 @@ def random_bends(rng, height, width, sampling):
         p.Homography(matrix, rng.uniform(-0.3, 0.3) / width, rng.uniform(-0.3, 0.3) / height, sampling),
         *(p.Displace(nodes(*grid), nodes(*grid), smooth, sampling) for smooth in (False, True)),
     ]
+
+
+def random_mixes(rng, count, height, width):
+    def patch(weight, warp=None):
+        boxes = np.float32([random_box(rng, height, width) for _ in range(count)])
+        return p.Patch(
+            rng.random(count, np.float32), p.Box(*boxes.T), np.resize(np.float32(weight), count), warp
+        )
+
+    shrink = p.Warp(Matrix(xx=1.5, yy=2.0), (height, width), Sampling("edge"))
+    return [p.Mix((patch([0.25, 0, 1]),), opaque=False), p.Mix((patch([1, 0], shrink), patch(1)), shrink)]
 
 
 def level_primitives(rng):

@@ -2,6 +2,7 @@
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import is_dataclass
 
 import numpy as np
 import pytest
@@ -12,7 +13,7 @@ import augbridge as ab
 from augbridge.core.arrays import NUMPY
 from augbridge.core.draws import Draws, Samples
 from augbridge.core.primitives import Linear
-from augbridge.engines.cpu import CpuEngine, apply, tile, workers
+from augbridge.engines.cpu import CpuEngine, Replay, apply, tile, workers
 from augbridge.engines.cpu.buffers import Recycler
 from augbridge.engines.cpu.tracing import TracedDraws
 
@@ -50,6 +51,24 @@ def test_every_op_is_traced(op):
     error = np.abs(CpuEngine(spec)(images, samples, FLOAT32) - step_by_step(spec, images, samples))
     # The last bit of a draw can send a pixel to another level.
     assert np.quantile(error, 0.99) < 0.02
+
+
+@pytest.mark.parametrize("op", RUNNABLE, ids=name_of)
+def test_replayed_values_are_numpy_values(op):
+    def leaves(tree):
+        parts = (
+            vars(tree).values() if is_dataclass(tree) else tree if isinstance(tree, tuple | list) else None
+        )
+        return [tree] if parts is None else [type(tree), *(leaf for part in parts for leaf in leaves(part))]
+
+    spec, samples = ab.Spec([op]), Samples(1, 2, np.arange(16))
+    replayed = Replay(spec, lambda xp, primitives: primitives)(samples, (48, 64, 3))
+    wanted = spec.lower(Draws(NUMPY, samples.keys()), 48, 64, 3)
+    for ours, theirs in zip(leaves(replayed), leaves(wanted), strict=True):
+        if isinstance(ours, np.ndarray):
+            np.testing.assert_allclose(ours, np.broadcast_to(theirs, 16), rtol=1e-4, atol=1e-4)
+        else:
+            assert ours == theirs
 
 
 def test_a_program_that_needs_numpy_gets_it():

@@ -1,6 +1,7 @@
 """Every primitive against an independent reference."""
 
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ from primitive_reference import (
     level_primitives,
     noise,
     random_bends,
+    random_mixes,
     random_warp,
     value_primitives,
 )
@@ -19,7 +21,9 @@ import augbridge as ab
 from augbridge.core import primitives as p
 from augbridge.core.frame import Sampling
 from augbridge.core.matrices import Matrix
+from augbridge.engines.arrays import ARRAYS
 from augbridge.engines.cpu import apply
+from augbridge.engines.mixing import mix_pixels
 
 FLOAT32 = np.dtype(np.float32)
 SIZES = [(1, 1), (1, 9), (9, 1), (2, 2), (3, 7), (16, 8), (45, 53)]
@@ -46,7 +50,7 @@ def check(primitives, images, dtype=FLOAT32):
     )
 
 
-@pytest.mark.parametrize("kind", ["slanted", "aligned", "copy"])
+@pytest.mark.parametrize("kind", ["slanted", "aligned", "copy", "swap"])
 @pytest.mark.parametrize(("dtype", "channels"), FORMATS)
 def test_warps(dtype, channels, kind):
     rng = np.random.default_rng(0)
@@ -63,7 +67,7 @@ def test_copies_keep_every_bit(dtype, channels):
     for size in SIZES:
         images = noise((2, *size, channels), dtype)
         for fill in PADS:
-            for kind in ("copy", "copy", "aligned"):
+            for kind in ("copy", "copy", "swap", "aligned"):
                 warp = [random_warp(rng, *size, fill, "nearest", kind)]
                 np.testing.assert_array_equal(apply(warp, images, images.dtype), expected(warp, images))
 
@@ -135,6 +139,28 @@ def test_samples_that_are_off_stay_as_they_are():
         np.testing.assert_array_equal(result, [images[0], apply([primitive], images, FLOAT32)[1]])
 
 
+@pytest.mark.parametrize(("dtype", "channels"), [("uint8", 3), ("float32", 1)])
+def test_mixes_are_those_of_the_array_code(dtype, channels):
+    rng = np.random.default_rng(8)
+    for size, count in product(SIZES, (1, 5)):
+        images = noise((count, *size, channels), dtype)
+        for mix in random_mixes(rng, count, *size):
+            wanted = mix_pixels(ARRAYS, mix, images.astype(np.float64), lambda warp, x: expected([warp], x))
+            np.testing.assert_allclose(apply([mix], images, FLOAT32), wanted, rtol=0, atol=TOLERANCE)
+            np.testing.assert_allclose(
+                apply([mix], images, images.dtype), wanted, rtol=0, atol=0.5 + TOLERANCE
+            )
+
+
+def test_bytes_that_are_looked_up_equal_floats_that_are_computed():
+    curves = [p.Linear((1.2,), (-9.0,), CLIP), p.Power(0.7, CLIP, on=np.float32([1, 0])), p.Fold(200.0, CLIP)]
+    for size, dtype in product(SIZES, map(np.dtype, ("uint8", "float32"))):
+        images = noise((2, *size, 3))
+        np.testing.assert_array_equal(
+            apply(curves, images, dtype), apply(curves, images.astype(FLOAT32), dtype)
+        )
+
+
 def test_chains_keep_their_clips_and_their_means():
     rng = np.random.default_rng(3)
     warp = p.Warp(Matrix(0.75, 0.25, 1.0, -0.25, 1.0, 3.0), (45, 53), Sampling("constant", 5.0))
@@ -163,7 +189,9 @@ def test_each_sample_has_its_own_values():
 
 @pytest.mark.parametrize("dtype", ["uint8", "uint16"])
 def test_integers_are_rounded_and_saturated(dtype):
-    values = np.float32([-1e9, -0.6, 0.4, 0.5, 1.5, 2.51, 254.6, 255.5, 300, 65535.4, 1e9])
+    values = np.float32(
+        [-np.inf, -1e9, -2e7, -0.6, 0.4, 0.5, 1.5, 2.51, 254.6, 255.5, 300, 65535.4, 2e7, 1e9, np.inf]
+    )
     images = np.repeat(values, 3).reshape(1, 1, -1, 3)
     np.testing.assert_array_equal(
         apply([], images, np.dtype(dtype)), np.rint(images).clip(0, np.iinfo(dtype).max)

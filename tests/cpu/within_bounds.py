@@ -5,11 +5,19 @@ from dataclasses import replace
 from itertools import product
 
 import numpy as np
-from primitive_reference import PADS, level_primitives, noise, random_bends, random_warp, value_primitives
+from primitive_reference import (
+    PADS,
+    level_primitives,
+    noise,
+    random_bends,
+    random_mixes,
+    random_warp,
+    value_primitives,
+)
 
 from augbridge.core.frame import Sampling
 from augbridge.core.matrices import Matrix
-from augbridge.core.primitives import Box, Erase, Stretch, Warp
+from augbridge.core.primitives import Box, Erase, Patch, Stretch, Warp
 from augbridge.engines.cpu import apply
 from augbridge.engines.cpu.compiling import for_python
 from augbridge.engines.cpu.memory import load, store
@@ -36,12 +44,14 @@ def warps(rng, size):
     def extremes(count):
         return rng.choice(EXTREMES, count).tolist()
 
-    for fill, interpolation, kind in product(PADS, ("bilinear", "nearest"), ("slanted", "aligned", "copy")):
+    for fill, interpolation, kind in product(
+        PADS, ("bilinear", "nearest"), ("slanted", "aligned", "copy", "swap")
+    ):
         warp = random_warp(rng, *size, fill, interpolation, kind)
         wild = Matrix(*extremes(6))
         yield warp
         yield replace(warp, size=size, window=Box(*extremes(4)))
-        yield replace(warp, matrix=wild if kind == "slanted" else wild._replace(xy=0.0, yx=0.0))
+        yield replace(warp, matrix=wild if kind in ("slanted", "swap") else wild._replace(xy=0.0, yx=0.0))
         yield Erase(Box(*extremes(4)), 0.0)
 
 
@@ -76,6 +86,11 @@ def main(dtype, channels):
             for chain in ([primitive], [primitive, Stretch(2.0, False, (0.0, 255.0))]):
                 apply(chain, images[:, ::-1], images.dtype)
                 assert not errors, (errors[0].exc_value, size, chain)
+        for mix in random_mixes(rng, 1, *size):
+            wild = Patch(rng.choice(EXTREMES[:4]), Box(*rng.choice(EXTREMES, 4).tolist()))
+            for each in (mix, replace(mix, patches=(wild,))):
+                apply([each], images, images.dtype)
+                assert not errors, (errors[0].exc_value, size, each)
 
 
 if __name__ == "__main__":

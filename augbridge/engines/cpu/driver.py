@@ -11,10 +11,11 @@ import numpy as np
 from numba import from_dtype, types
 
 from augbridge.engines.cpu.compiling import for_python, helper
-from augbridge.engines.cpu.lanes import maximum, minimum
+from augbridge.engines.cpu.lanes import confine, maximum, minimum
 from augbridge.engines.cpu.memory import floats_at, part, take_ticket, view_as
-from augbridge.engines.cpu.tape import play
+from augbridge.engines.cpu.tape import load_inputs, play
 from augbridge.engines.cpu.tile import (
+    BORROW,
     COPIER,
     KEEPER,
     MEASURED,
@@ -27,7 +28,6 @@ from augbridge.engines.cpu.tile import (
     call,
 )
 
-TILE_PIXELS = 1024
 ALIGNMENT = 64
 
 REGIONS = ("registers", "values", "chain", "measures", "spare", "shared", "planes", "images")
@@ -39,7 +39,7 @@ After these images come those that steps keep in slots.
 SETTINGS = np.dtype(
     [
         *((name, np.intp) for name in ("read_input", "read_scratch", "write_scratch")),
-        *((name, np.intp) for name in ("channels", "pitch", "image_size", *REGIONS, "end")),
+        *((name, np.intp) for name in ("channels", "pitch", "tile_pixels", "image_size", *REGIONS, "end")),
     ]
 )
 """The kernels between passes, the shape of the planes, and the float32 at which each region starts."""
@@ -89,7 +89,7 @@ def _run_pass(
     known, wanted = part(measures, turn * half, half), part(measures, (1 - turn) * half, half)
     first = steps[chain[0]] if len(chain) else last
     last_values, last_table = _numbers(last, values)
-    rows_at_once = maximum(TILE_PIXELS // last.source_width, 1)
+    rows_at_once = maximum(settings.tile_pixels // last.source_width, 1)
     for top in range(0, last.source_height, rows_at_once):
         rows = minimum(rows_at_once, last.source_height - top)
         closing = Tile(top, rows, last_values, last_table, source, target, planes, shared, wanted)
@@ -117,13 +117,16 @@ def _drive(
     tape: np.ndarray,
     first_registers: np.ndarray,
     outputs: np.ndarray,
+    seed: int,
+    epoch: int,
     inputs: np.ndarray,
-    images: np.ndarray,
-    results: np.ndarray,
+    batch: np.ndarray,
+    new_batch: np.ndarray,
     tickets: np.ndarray,
     unaligned: np.ndarray,
 ) -> None:
-    at, samples = all_settings[0], len(inputs)
+    at, samples = all_settings[0], len(batch)
+    images, results = view_as(batch, np.uint8), view_as(new_batch, np.uint8)
     padding = -np.intp(unaligned.ctypes.data) & (ALIGNMENT - 1)
     memory = view_as(part(unaligned, padding, 4 * at.end), np.float32)
     registers = part(memory, at.registers, len(first_registers))
@@ -144,8 +147,7 @@ def _drive(
         sample = take_ticket(tickets)
         if sample >= samples:
             return
-        for i in range(inputs.shape[1]):
-            view_as(registers, np.int32)[i] = inputs[sample, i]
+        load_inputs(registers, seed, epoch, inputs, sample, samples)
         play(tape, registers)
         for i in range(len(values)):
             values[i] = registers[outputs[i]]
@@ -165,6 +167,14 @@ def _drive(
             position += 1
             if _is_skipped(step, values, neutral):
                 position += step.span
+                continue
+            if step.role == BORROW:
+                other = int(confine(values[step.first_value], 0, samples - 1))
+                source, passes, waiting = (
+                    part(images, other * image_bytes, image_bytes),
+                    np.intp(0),
+                    np.intp(0),
+                )
                 continue
             if step.role != POINTWISE and (waiting or step.role != READER):
                 size = step.source_height * step.source_width * step.source_channels
@@ -193,8 +203,14 @@ def driver() -> Any:
 
     signature = types.void(
         *(from_dtype(SETTINGS)[::1], from_dtype(STEP)[::1], reads(types.float32)),
-        *(reads(types.uint32, 2), reads(types.float32), reads(types.uint32), reads(types.int32, 2)),
-        *(reads(types.uint8), types.uint8[::1], types.intp[::1], types.uint8[::1]),
+        *(reads(types.uint32, 2), reads(types.float32), reads(types.uint32), types.intp, types.intp),
+        *(
+            reads(types.int32),
+            reads(types.uint8, 4),
+            types.uint8[:, :, :, ::1],
+            types.intp[::1],
+            types.uint8[::1],
+        ),
     )
     # The entry point converts its arguments with no search for an overload.
     return for_python(_drive, signature).get_overload(signature)

@@ -6,18 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from augbridge.core.arrays import NUMPY
-from augbridge.core.draws import Draws, Samples, derive_seed
-from augbridge.core.primitives import Primitive, Program
+from augbridge.core.arrays import NUMPY, is_constant
+from augbridge.core.draws import Draws, Samples
+from augbridge.core.primitives import Mix, Primitive, Program
 from augbridge.engines.cpu.buffers import Recycler
-from augbridge.engines.cpu.rules import steps_for
+from augbridge.engines.cpu.routes import route_for, route_for_mix
 from augbridge.engines.cpu.schedule import Schedule
-from augbridge.engines.cpu.steps import Shape
-from augbridge.engines.cpu.tracing import TRACER, TracedDraws
-from augbridge.engines.cpu.workers import usable_cores
+from augbridge.engines.cpu.steps import Route, Shape
+from augbridge.engines.cpu.tracing import SHAPES_KEPT, as_given, inputs_of, record, trace
 from augbridge.engines.plan import fuse
-
-_SHAPES_KEPT = 256
 
 
 class CpuEngine:
@@ -25,51 +22,60 @@ class CpuEngine:
 
     def __init__(self, program: Program, threads: int | None = None) -> None:
         self._program, self._threads = program, threads
-        self._traced = lru_cache(_SHAPES_KEPT)(partial(_trace, program))
+        self._traced = lru_cache(SHAPES_KEPT)(partial(_trace, program))
         self._recycler = Recycler()
 
     def __call__(self, images: np.ndarray, samples: Samples, dtype: np.dtype) -> np.ndarray:
-        shape = Shape(*images.shape[1:])
+        shape = images.shape[1:]
         if schedule := self._traced(shape, images.dtype, dtype):
-            inputs = np.empty((len(images), 3), np.int32)
-            inputs[:, 0], inputs[:, 1], inputs[:, 2] = derive_seed(samples.seed), samples.epoch, samples.index
-        else:
-            primitives = fuse(NUMPY, self._program.lower(Draws(NUMPY, samples.keys()), *shape))
-            schedule, inputs = _schedule_drawn(primitives, images, dtype)
-        results = schedule.run(inputs, images, self._threads or usable_cores(), self._recycler.empty)
-        return results.astype(dtype, copy=False)
+            results = schedule.run(images, *inputs_of(samples), self._threads, self._recycler.empty)
+            return results if results.dtype == dtype else results.astype(dtype)
+        return self.apply(
+            fuse(NUMPY, self._program.lower(Draws(NUMPY, samples.keys()), *shape)), images, dtype
+        )
+
+    def apply(self, primitives: Sequence[Primitive], images: np.ndarray, dtype: np.dtype) -> np.ndarray:
+        """The module's `apply`, with this engine's threads and memory."""
+        return apply(primitives, images, dtype, threads=self._threads, empty=self._recycler.empty)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return CpuEngine, (self._program, self._threads)
 
 
-def apply(primitives: Sequence[Primitive], images: np.ndarray, dtype: np.dtype) -> np.ndarray:
-    """Run primitives that were lowered with NumPy on an (N, H, W, C) batch, on this thread."""
-    schedule, inputs = _schedule_drawn(primitives, images, np.dtype(dtype))
-    return schedule.run(inputs, images).astype(dtype, copy=False)
+def apply(primitives: Sequence[Primitive], images: np.ndarray, dtype: np.dtype, **options: Any) -> np.ndarray:
+    """Run primitives that were lowered with NumPy on an (N, H, W, C) batch. A `Mix` must come alone.
+
+    The options are those of `Schedule.run`.
+    """
+    shape, dtype = Shape(*images.shape[1:]), np.dtype(dtype)
+    if len(primitives) == 1 and isinstance(primitives[0], Mix):
+        route = route_for_mix(primitives[0], shape, len(images))
+    else:
+        route = route_for(primitives, shape, images.dtype, dtype)
+    values = route.values
+    inputs = np.empty((len(values), len(images)), np.float32)
+    for row, value in enumerate(values):
+        inputs[row] = value
+    blanks = (
+        step._replace(values=(None,) * len(step.values), on=step.on if is_constant(step.on) else None)
+        for step in route.steps
+    )
+    # A table can be large, and is no key.
+    make = _blank_schedule if any(step.table is not None for step in route.steps) else _kept_blank_schedule
+    schedule = make(route._replace(steps=tuple(blanks)), images.dtype, dtype)
+    return schedule.run(images, inputs.ravel().view(np.int32), **options).astype(dtype, copy=False)
 
 
-def _trace(program: Program, shape: Shape, source: np.dtype, result: np.dtype) -> Schedule | None:
-    """None if only NumPy can lower the program."""
-    if program.draws_per_batch:
-        return None
-    draws = TracedDraws()
-    try:
-        steps = steps_for(fuse(TRACER, program.lower(draws, *shape)), shape, source, result)
-        return Schedule(steps, draws.inputs, shape, source, result)
-    except (TypeError, AttributeError):
-        # A user's op may treat its draws as NumPy arrays. If it is simply wrong, it fails there again.
-        return None
+def _blank_schedule(route: Route, source: np.dtype, result: np.dtype) -> Schedule:
+    return Schedule(route, as_given(len(route.values)), source, result)
 
 
-def _schedule_drawn(
-    primitives: Sequence[Primitive], images: np.ndarray, result: np.dtype
-) -> tuple[Schedule, np.ndarray]:
-    shape = Shape(*images.shape[1:])
-    steps = steps_for(primitives, shape, images.dtype, result)
-    values = (value for step in steps for value in (step.on, *step.values))
-    drawn = list({id(value): value for value in values if isinstance(value, np.ndarray)}.values())
-    inputs = np.empty((len(images), len(drawn)), np.float32)
-    for column, value in enumerate(drawn):
-        inputs[:, column] = value
-    return Schedule(steps, drawn, shape, images.dtype, result), inputs.view(np.int32)
+_kept_blank_schedule = lru_cache(SHAPES_KEPT)(_blank_schedule)
+
+
+def _trace(program: Program, shape: tuple[int, ...], source: np.dtype, result: np.dtype) -> Schedule | None:
+    def schedule(draws: Draws) -> Schedule:
+        route = route_for(fuse(draws.xp, program.lower(draws, *shape)), Shape(*shape), source, result)
+        return Schedule(route, record(route.values), source, result)
+
+    return trace(program, schedule)

@@ -109,7 +109,7 @@ def _compare(code: Code, symbol: str, a: Any, b: Any) -> Any:
     return (code.builder.icmp_signed if whole else code.builder.fcmp_ordered)(symbol, a, b)
 
 
-def _pick(code: Code, symbol: str, a: Any, b: Any) -> Any:
+def pick(code: Code, symbol: str, a: Any, b: Any) -> Any:
     """The lesser or the greater; `b` if either is NaN."""
     return code.builder.select(_compare(code, symbol, a, b), a, b)
 
@@ -136,31 +136,32 @@ for _name, _python in {"add": "add", "sub": "sub", "mul": "mul", "div": "truediv
 _arithmetic(operator.lshift, "shl")
 _arithmetic(operator.rshift, "ashr")
 _comparison(operator.lt, "<")
+_comparison(operator.ge, ">=")
 _comparison(operator.eq, "==")
 
 
 @instruction(_common)
 def minimum(code: Code, a: Operand, b: Operand) -> Any:
-    return _pick(code, "<", code.cast(a, code.result), code.cast(b, code.result))
+    return pick(code, "<", code.cast(a, code.result), code.cast(b, code.result))
 
 
 @instruction(_common)
 def maximum(code: Code, a: Operand, b: Operand) -> Any:
-    return _pick(code, ">", code.cast(a, code.result), code.cast(b, code.result))
+    return pick(code, ">", code.cast(a, code.result), code.cast(b, code.result))
 
 
 @instruction(_common)
 def clip(code: Code, *operands: Operand) -> Any:
     """`clip(x, low, high)`. NaN stays NaN."""
     x, low, high = (code.cast(operand, code.result) for operand in operands)
-    return _pick(code, "<", high, _pick(code, ">", low, x))
+    return pick(code, "<", high, pick(code, ">", low, x))
 
 
 @instruction(_common)
 def confine(code: Code, *operands: Operand) -> Any:
     """Like `clip`, but NaN becomes `low`, so the result is safe as an index."""
     x, low, high = (code.cast(operand, code.result) for operand in operands)
-    return _pick(code, "<", _pick(code, ">", x, low), high)
+    return pick(code, "<", pick(code, ">", x, low), high)
 
 
 @instruction(FLOATS)
@@ -248,7 +249,7 @@ def total(code: Code, x: Operand) -> Any:
 
 def _extreme(code: Code, symbol: str, vector: Any) -> Any:
     lanes = (code.builder.extract_element(vector, I32(lane)) for lane in range(LANES))
-    return reduce(partial(_pick, code, symbol), lanes)
+    return reduce(partial(pick, code, symbol), lanes)
 
 
 @instruction(types.float32)

@@ -20,9 +20,11 @@ from augbridge.engines.cpu.lanes import (
     Code,
     Operand,
     instruction,
+    pick,
 )
 
 MAX_GROUP = 4
+RUN = 4 * LANES
 _WORD_BYTES = 4
 # Shuffles are cheap within 128 bits.
 _QUAD = 4
@@ -74,17 +76,23 @@ def _widen(code: Code, vector: Any) -> Any:
     return code.builder.sitofp(words, FLOAT_VECTOR)
 
 
+def _to_integers(code: Code, vector: Any, dtype: Any) -> Any:
+    """Floats, rounded with halves to even and saturated to what `dtype` holds, as int32."""
+    builder, count = code.builder, vector.type.count
+    words = ir.VectorType(I32, count)
+    # Adding this leaves the rounded number in the low bits. What is too large only grows from there.
+    magic = np.float32(1.5 * 2**23)
+    vector = pick(code, ">", vector, vector.type([-1.0] * count))
+    bits = builder.bitcast(builder.fadd(vector, vector.type([float(magic)] * count)), words)
+    whole = builder.sub(bits, words([int(magic.view(np.int32))] * count))
+    return pick(code, "<", pick(code, ">", whole, words([0] * count)), words([dtype.maxval] * count))
+
+
 def _narrow(code: Code, vector: Any, dtype: Any) -> Any:
-    """Float32 lanes as `dtype`: rounded, halves to even, and saturated."""
     if dtype == types.float32:
         return vector
-    builder = code.builder
-    for symbol, limit in ((">", 0), ("<", dtype.maxval)):
-        bound = FLOAT_VECTOR([float(limit)] * LANES)
-        vector = builder.select(builder.fcmp_ordered(symbol, vector, bound), vector, bound)
-    # Adding 2**23 leaves the rounded number in the low bits.
-    bits = builder.bitcast(builder.fadd(vector, FLOAT_VECTOR([2.0**23] * LANES)), INT_VECTOR)
-    return builder.trunc(bits, ir.VectorType(ir.IntType(dtype.bitwidth), LANES))
+    narrow = ir.VectorType(ir.IntType(dtype.bitwidth), vector.type.count)
+    return code.builder.trunc(_to_integers(code, vector, dtype), narrow)
 
 
 def _view(code: Code, data: Any, shape: list[Any]) -> Any:
@@ -147,13 +155,32 @@ def store(code: Code, array: Operand, *operands: Operand) -> None:
     _write(code, array, _position(code, operands[:-1]), vector)
 
 
+@instruction(types.void)
+def store_where(code: Code, planes: Operand, c: Operand, x: Operand, mask: Operand, new: Operand) -> None:
+    """Change the lanes of `mask` alone."""
+    builder, position = code.builder, _position(code, [c, x])
+    # A fence keeps LLVM from making this a masked store, which some CPUs take ten times as long over.
+    old = code.llvm(f"llvm.arithmetic.fence.v{LANES}f32", _read(code, planes, position, LANES))
+    _write(code, planes, position, builder.select(mask.value, code.cast(new, FLOATS), old))
+
+
 @instruction(lambda image, start, layout: types.UniTuple(FLOATS, layout.dtype.count))
 def load_pixels(code: Code, image: Operand, start: Operand, layout: Operand) -> Any:
     """Neighbouring pixels, as lanes for each channel."""
-    group = code.result.count
-    run = _read(code, image, _position(code, [start]), group * LANES)
-    channels = [_widen(code, code.shuffle(range(c, group * LANES, group), run)) for c in range(group)]
-    return code.context.make_tuple(code.builder, code.result, channels)
+    group, [first] = code.result.count, _position(code, [start])
+    if group == 3 and image.type.dtype == types.uint8:
+        # With four pixels in each half, one shuffle gives a channel its words.
+        run = code.join([_read(code, image, [_shift(code, first, by)], 16) for by in (0, 8)])
+        places, zero = [3 * lane + 8 * (lane >= _QUAD) for lane in range(LANES)], run.type.count
+        words = (
+            code.shuffle((i for at in places for i in (at + c, *[zero] * 3)), run, run.type(None))
+            for c in range(3)
+        )
+        channels = [code.builder.bitcast(word, INT_VECTOR) for word in words]
+    else:
+        run = _read(code, image, [first], group * LANES)
+        channels = [code.shuffle(range(c, group * LANES, group), run) for c in range(group)]
+    return code.context.make_tuple(code.builder, code.result, [_widen(code, channel) for channel in channels])
 
 
 @instruction(types.void)
@@ -163,10 +190,17 @@ def store_pixels(
     """Interleave the lanes at `x` of each plane into the image."""
     group, [column] = layout.type.dtype.count, _position(code, [x])
     channels = [_read(code, planes, [column.type(c), column], LANES) for c in range(group)]
-    channels = [_narrow(code, channel, image.type.dtype) for channel in channels]
-    joined = code.join(channels + channels[: group == 3])
+    joined = _narrow(code, code.join(channels + channels[2:] * (group == 3)), image.type.dtype)
     order = (c * LANES + lane for lane in range(LANES) for c in range(group))
     _write(code, image, _position(code, [start]), code.shuffle(order, joined))
+
+
+@instruction(types.void)
+def store_run(code: Code, image: Operand, start: Operand, planes: Operand, x: Operand) -> None:
+    """Copy `RUN` values of the first plane. That many narrow at the price of one vector."""
+    [column] = _position(code, [x])
+    run = _read(code, planes, [column.type(0), column], RUN)
+    _write(code, image, _position(code, [start]), _narrow(code, run, image.type.dtype))
 
 
 @instruction(types.void)
@@ -180,10 +214,15 @@ def move_pixels_backwards(code: Code, *operands: Operand) -> None:
     _move(code, operands, range(LANES)[::-1])
 
 
+@instruction(types.void)
+def move_pixel(code: Code, *operands: Operand) -> None:
+    _move(code, operands, range(1))
+
+
 def _move(code: Code, operands: tuple[Operand, ...], order: range) -> None:
     target, to, source, start, layout = operands
     group = layout.type.dtype.count
-    run = _read(code, source, _position(code, [start]), group * LANES)
+    run = _read(code, source, _position(code, [start]), group * len(order))
     run = code.shuffle((lane * group + c for lane in order for c in range(group)), run)
     _write(code, target, _position(code, [to]), run)
 

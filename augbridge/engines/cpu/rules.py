@@ -1,17 +1,16 @@
 """Which kernel runs each primitive, and with what numbers. A new primitive needs a kernel and a rule."""
 
 import math
-from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import singledispatch
 
 import numpy as np
 
 from augbridge.core import primitives as p
+from augbridge.core.arrays import Value
 from augbridge.core.errors import DataError, UnsupportedError
 from augbridge.core.frame import Sampling
 from augbridge.core.matrices import Matrix
-from augbridge.core.pixels import cast
 from augbridge.engines.cpu.kernels import (
     aligned,
     blur,
@@ -22,59 +21,15 @@ from augbridge.engines.cpu.kernels import (
     painting,
     points,
     tone,
-    transfer,
     warp,
 )
 from augbridge.engines.cpu.lanes import LANES
 from augbridge.engines.cpu.memory import MAX_GROUP
-from augbridge.engines.cpu.steps import FIRST_SLOT, Shape, Step
-from augbridge.engines.cpu.tile import COPIER, KEEPER, MEASURED, POINTWISE, READER, RECALL, WRITER, Kernel
+from augbridge.engines.cpu.steps import Shape, Step
+from augbridge.engines.cpu.tile import MEASURED, POINTWISE, READER, Kernel
 
 _NO_CLIP = (-math.inf, math.inf)
 _ALIGNED: dict[Kernel | None, Kernel] = {warp.nearest: aligned.nearest, warp.bilinear: aligned.bilinear}
-
-
-def steps_for(
-    primitives: Sequence[p.Primitive], shape: Shape, source: np.dtype, result: np.dtype
-) -> list[Step]:
-    """The steps that take images of `shape` from one dtype to the other."""
-    # Numba has no float16.
-    may_copy = source == result != np.float16
-    if may_copy and not primitives:
-        primitives = [
-            p.Warp(Matrix(), (shape.height, shape.width), Sampling("edge", interpolation="nearest"))
-        ]
-    steps = list(_chain(primitives, shape, FIRST_SLOT))
-    shape = steps[-1].shape if steps else shape
-    if may_copy and [step.kernel for step in steps] == [aligned.nearest]:
-        values = list(steps[0].values)
-        values[points.FILL_VALUE] = cast(np.array([values[points.FILL_VALUE]]), result)[0]
-        return [Step(COPIER, aligned.copy, shape, values)]
-    return [*steps, Step(WRITER, transfer.write, shape)]
-
-
-def _chain(primitives: Sequence[p.Primitive], shape: Shape, free_slot: int) -> Iterator[Step]:
-    for primitive in primitives:
-        first, *rest = (
-            _blend(primitive, shape, free_slot)
-            if isinstance(primitive, p.Blend)
-            else [step_for(primitive, shape)]
-        )
-        yield first._replace(on=primitive.on, span=len(rest)) if isinstance(primitive, p.Switched) else first
-        yield from rest
-        shape = first.shape
-
-
-def _blend(primitive: p.Blend, shape: Shape, free_slot: int) -> Iterator[Step]:
-    original, mixture = free_slot, free_slot + 1
-    _check(primitive, shape, len(primitive.branches) == len(primitive.weights) > 0)
-    yield Step(KEEPER, transfer.write, shape, slot=original)
-    for earlier, (branch, weight) in enumerate(zip(primitive.branches, primitive.weights, strict=True)):
-        steps = [Step(RECALL, None, shape, slot=original), *_chain(branch, shape, free_slot + 2)]
-        _check(primitive, shape, steps[-1].shape == shape)
-        yield from steps
-        yield Step(KEEPER, transfer.accumulate, shape, (weight, earlier), slot=mixture)
-    yield Step(RECALL, None, shape, slot=mixture)
 
 
 @singledispatch
@@ -91,7 +46,7 @@ def _warp(primitive: p.Warp, shape: Shape) -> Step:
         replace(primitive.sampling, interpolation="nearest") if primitive.whole_pixels else primitive.sampling
     )
     step = _sampler(points.affine, shape, primitive.matrix, sampling, primitive.window)
-    if primitive.matrix.is_axis_aligned and step.kernel in _ALIGNED:
+    if (primitive.whole_pixels or primitive.matrix.is_axis_aligned) and step.kernel in _ALIGNED:
         step = step._replace(kernel=_ALIGNED[step.kernel], assistant=None)
     return step._replace(shape=result, neutral=(*Matrix(), *_whole(shape)) if result == shape else ())
 
@@ -105,7 +60,7 @@ def _homography(primitive: p.Homography, shape: Shape) -> Step:
 @step_for.register
 def _displace(primitive: p.Displace, shape: Shape) -> Step:
     lines, grid = (*primitive.dx, *primitive.dy), (len(primitive.dx), len(primitive.dx[0]))
-    _check(primitive, shape, min(grid) > 1 and [*map(len, lines)] == [grid[1]] * 2 * grid[0])
+    check(primitive, shape, min(grid) > 1 and [*map(len, lines)] == [grid[1]] * 2 * grid[0])
     step = _sampler(points.displaced, shape, Matrix(), primitive.sampling)
     values = *step.values, primitive.smooth, *grid, *(node for line in lines for node in line)
     return step._replace(values=values, room=len(lines) * (shape.width + LANES))
@@ -139,32 +94,30 @@ def _whole(shape: Shape) -> p.Box:
 def _linear(primitive: p.Linear, shape: Shape) -> Step:
     repeats = shape.channels if len(primitive.gain) == 1 else 1
     values = primitive.gain * repeats + primitive.bias * repeats
-    _check(primitive, shape, len(values) == 2 * shape.channels)
+    check(primitive, shape, len(values) == 2 * shape.channels)
     neutral = (1.0,) * shape.channels + (0.0,) * shape.channels
     return Step(POINTWISE, colour.linear, shape, (*values, *(primitive.clip or _NO_CLIP)), neutral)
 
 
 @step_for.register
 def _stretch(primitive: p.Stretch, shape: Shape) -> Step:
-    _check(primitive, shape, shape.channels == 3 or not primitive.luma)
+    check(primitive, shape, shape.channels == 3 or not primitive.luma)
     values = primitive.factor, primitive.luma, *primitive.clip
     return _with_moments(Step(MEASURED, colour.stretch, shape, values, (1.0,)))
 
 
 @step_for.register
 def _colour_matrix(primitive: p.ColourMatrix, shape: Shape) -> Step:
-    _check(primitive, shape, {len(row) for row in primitive.rows} == {shape.channels})
+    check(primitive, shape, {len(row) for row in primitive.rows} == {shape.channels})
     result = shape._replace(channels=len(primitive.rows))
     kernel = colour.mix_rgb if shape.channels == 3 and result.channels in (1, 3) else colour.mix_channels
     values = *(weight for row in primitive.rows for weight in row), *(primitive.clip or _NO_CLIP)
-    return Step(
-        POINTWISE, kernel, result, values, np.eye(shape.channels).ravel().tolist() * (result == shape)
-    )
+    return Step(POINTWISE, kernel, result, values, tuple(np.eye(shape.channels).flat) * (result == shape))
 
 
 @step_for.register
 def _hsv(primitive: p.Hsv, shape: Shape) -> Step:
-    _check(primitive, shape, shape.channels == 3)
+    check(primitive, shape, shape.channels == 3)
     values = primitive.turns, primitive.saturation, primitive.value_range[0]
     return Step(POINTWISE, colour.hsv, shape, values, (0.0, 1.0))
 
@@ -176,8 +129,7 @@ def _sharpen(primitive: p.Sharpen, shape: Shape) -> Step:
 
 @step_for.register
 def _erase(primitive: p.Erase, shape: Shape) -> Step:
-    x, y, width, height = primitive.box
-    return Step(POINTWISE, painting.erase, shape, (width, x, y, height, primitive.value), (0.0,))
+    return Step(POINTWISE, painting.erase, shape, (*box_values(primitive.box), primitive.value), (0.0,))
 
 
 @step_for.register
@@ -221,7 +173,7 @@ def _equalization(primitive: p.Equalization, shape: Shape) -> Step:
 
 @step_for.register
 def _local_equalization(primitive: p.LocalEqualization, shape: Shape) -> Step:
-    _check(primitive, shape, primitive.tiles > 0)
+    check(primitive, shape, primitive.tiles > 0)
     values = *primitive.value_range, primitive.limit, primitive.tiles
     table, room = histograms.local_layout(*shape, primitive.tiles)
     step = Step(MEASURED, histograms.equalize_locally, shape, values, table=table)
@@ -237,7 +189,7 @@ def _jpeg(primitive: p.Jpeg, shape: Shape) -> Step:
 @step_for.register
 def _separable_filter(primitive: p.SeparableFilter, shape: Shape) -> Step:
     side = len(primitive.weights)
-    _check(primitive, shape, side % 2 == 1)
+    check(primitive, shape, side % 2 == 1)
     table, room = blur.layout_of(*shape, side, side)
     return Step(READER, blur.separable, shape, primitive.weights, table=table, room=room)
 
@@ -245,7 +197,7 @@ def _separable_filter(primitive: p.SeparableFilter, shape: Shape) -> Step:
 @step_for.register
 def _filter(primitive: p.Filter, shape: Shape) -> Step:
     side, weights = len(primitive.weights), [weight for row in primitive.weights for weight in row]
-    _check(primitive, shape, side % 2 == 1 and {*map(len, primitive.weights)} == {side})
+    check(primitive, shape, side % 2 == 1 and {*map(len, primitive.weights)} == {side})
     table, room = blur.layout_of(*shape, side, len(weights))
     return Step(READER, blur.square, shape, weights, table=table, room=room)
 
@@ -258,8 +210,7 @@ def _noise(primitive: p.Noise, shape: Shape) -> Step:
 
 @step_for.register
 def _scramble(primitive: p.Scramble, shape: Shape) -> Step:
-    x, y, width, height = primitive.box
-    values = width, x, y, height, primitive.key, *primitive.value_range
+    values = *box_values(primitive.box), primitive.key, *primitive.value_range
     return Step(POINTWISE, painting.scramble, shape, values, (0.0,))
 
 
@@ -268,11 +219,16 @@ def _lattice(primitive: p.Lattice, shape: Shape) -> Step:
     return Step(POINTWISE, painting.lattice, shape, (*primitive.matrix, primitive.side, primitive.value))
 
 
+def box_values(box: p.Box) -> tuple[Value, ...]:
+    """The width comes first, so that a step can name 0 as neutral."""
+    return box.width, box.x, box.y, box.height
+
+
 def _with_moments(step: Step) -> Step:
     return step._replace(assistant=colour.add_moments, room=4 * step.shape.channels)
 
 
-def _check(primitive: p.Primitive, shape: Shape, fits: bool) -> None:
+def check(primitive: p.Primitive, shape: Shape, fits: bool) -> None:
     """Kernels trust their sizes, so a wrong lowering has to stop here."""
     if not fits:
         raise DataError(

@@ -2,18 +2,19 @@
 
 import math
 from collections.abc import Callable, Sequence
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
 
 from augbridge.core.errors import DataError
 from augbridge.engines.cpu import workers
-from augbridge.engines.cpu.driver import ALIGNMENT, REGIONS, SETTINGS, TILE_PIXELS, driver
+from augbridge.engines.cpu.driver import ALIGNMENT, REGIONS, SETTINGS, driver
 from augbridge.engines.cpu.kernels import points, transfer
 from augbridge.engines.cpu.lanes import LANES
-from augbridge.engines.cpu.steps import Shape, Step
+from augbridge.engines.cpu.steps import Route, Shape, Step
 from augbridge.engines.cpu.tile import (
+    BORROW,
     COPIER,
     FLOAT32,
     KEEPER,
@@ -25,36 +26,46 @@ from augbridge.engines.cpu.tile import (
     WRITER,
     address,
 )
-from augbridge.engines.cpu.tracing import record
+from augbridge.engines.cpu.tracing import Recording
 
 # Offsets are int32, and float32 coordinates must tell half pixels apart.
 _MAX_VALUES, _MAX_SIDE = 2**31 - 1, 2**22
 # Waking a thread takes about as long as a step takes over this many values.
 _VALUES_A_THREAD = 150_000
+# As many as stay in the L1 cache. A lone plane that needs no reader's room has it to itself.
+_TILE_PIXELS, _LONE_TILE_PIXELS = 1024, 4096
+_BYTE = np.dtype(np.uint8)
 
 
 class Schedule:
-    """Steps, ready to run on images of one shape and dtype. `inputs` are the values that `run` is given."""
+    """A route, ready to run on images of one shape and dtype. The recording gives the route's values."""
 
-    def __init__(
-        self, steps: Sequence[Step], inputs: Sequence[Any], shape: Shape, source: np.dtype, result: np.dtype
-    ) -> None:
-        shapes = [shape, *(step.shape for step in steps)]
-        _check_sizes(shapes)
+    def __init__(self, route: Route, recording: Recording, source: np.dtype, result: np.dtype) -> None:
+        steps, shapes = route.steps, [route.start, *(step.shape for step in route.steps)]
+        _check_sizes([route.end, *shapes])
         if steps[0].role != COPIER:
             source, result = _kernel_dtype(source), _kernel_dtype(result)
-        recording = record(inputs, [value for step in steps for value in (step.on, *step.values)])
         neutral = [v for s in steps for v in (0.0, *s.neutral, *[0.0] * (len(s.values) - len(s.neutral)))]
-        channels, pitch = max(entry.channels for entry in shapes), _pitch(shapes)
+        channels = max(entry.channels for entry in shapes)
+        is_lone = channels == 1 and all(step.role not in (READER, COPIER) for step in steps)
+        tile_pixels = _LONE_TILE_PIXELS if is_lone else _TILE_PIXELS
+        pitch = _pitch(shapes, tile_pixels)
         sizes = _region_sizes(steps, shapes, channels, pitch)
         sizes |= {"registers": recording.registers.size, "values": len(neutral)}
         image_size = _round_up(max(map(math.prod, _scratch_shapes(steps, shapes)), default=0), ALIGNMENT // 4)
         sizes["images"] = image_size * (1 + max(1, *(step.slot for step in steps)))
         bounds = list(accumulate((_round_up(sizes[name], ALIGNMENT // 4) for name in REGIONS), initial=0))
-        settings = (*_linking_kernels(steps, shapes, source), channels, pitch, image_size, *bounds)
+        settings = (
+            *_linking_kernels(steps, shapes, source),
+            channels,
+            pitch,
+            tile_pixels,
+            image_size,
+            *bounds,
+        )
 
-        self._shape, self._source, self._result = shapes[-1], source, result
-        self._work = sum(math.prod(step.shape) for step in steps)
+        self._shape, self._source, self._result = route.end, source, result
+        self._work = max(sum(math.prod(step.shape) for step in steps), 2 * math.prod(route.end))
         self._memory_bytes = 4 * bounds[-1] + ALIGNMENT
         # The records only hold their addresses.
         self._tables = [step.table for step in steps]
@@ -66,26 +77,39 @@ class Schedule:
         )
 
     def run(
-        self, inputs: np.ndarray, images: np.ndarray, threads: int = 1, empty: Callable[..., Any] = np.empty
+        self,
+        images: np.ndarray,
+        inputs: np.ndarray,
+        seed: int = 0,
+        epoch: int = 0,
+        threads: int | None = 1,
+        empty: Callable[..., Any] = np.empty,
     ) -> np.ndarray:
-        """`inputs` has a row for each sample, with any 32 bits as int32. The result may still need a cast."""
-        images = np.ascontiguousarray(images, self._source)
+        """`inputs` are as `tape.load_inputs` takes them. The result may still need a cast."""
+        images, count = np.ascontiguousarray(images, self._source), len(images)
         images = images if images.flags.aligned else images.copy()
-        results: np.ndarray = empty((len(images), *self._shape), self._result)
-        drive, tickets = driver(), np.zeros(1, np.intp)
-        arrays = (*self._arrays, inputs, _bytes(images), _bytes(results), tickets)
-        threads = min(threads, len(images), len(images) * self._work // _VALUES_A_THREAD)
-        workers.share(lambda: drive(*arrays, np.empty(self._memory_bytes, np.uint8)), threads)
+        results: np.ndarray = empty((count, *self._shape), self._result)
+        arguments = (
+            *self._arrays,
+            seed,
+            epoch,
+            inputs,
+            images.view(_BYTE),
+            results.view(_BYTE),
+            np.zeros(1, np.intp),
+        )
+        drive, worthwhile = driver(), min(count, count * self._work // _VALUES_A_THREAD)
+        if worthwhile <= 1:
+            drive(*arguments, np.empty(self._memory_bytes, _BYTE))
+        else:
+            threads = min(threads or workers.usable_cores(), worthwhile)
+            workers.share(lambda: drive(*arguments, np.empty(self._memory_bytes, _BYTE)), threads)
         return results
 
 
 def _kernel_dtype(dtype: np.dtype) -> np.dtype:
     """Kernels compute in float32, so other floats are not worth compiling for."""
     return dtype if dtype in (np.uint8, np.uint16) else FLOAT32
-
-
-def _bytes(array: np.ndarray) -> np.ndarray:
-    return array.reshape(-1).view(np.uint8)
 
 
 def _round_up(number: int, unit: int) -> int:
@@ -101,10 +125,10 @@ def _check_sizes(shapes: Sequence[Shape]) -> None:
             )
 
 
-def _pitch(shapes: Sequence[Shape]) -> int:
+def _pitch(shapes: Sequence[Shape], tile_pixels: int) -> int:
     """The length of a plane: the largest tile, row or column, and room for vectors to overhang it."""
     return (
-        _round_up(max(TILE_PIXELS, *(max(shape.height, shape.width) for shape in shapes)), 2 * LANES)
+        _round_up(max(tile_pixels, *(max(shape.height, shape.width) for shape in shapes)), 2 * LANES)
         + 6 * LANES
     )
 
@@ -129,12 +153,17 @@ def _region_sizes(
 
 def _scratch_shapes(steps: Sequence[Step], shapes: Sequence[Shape]) -> list[Shape]:
     """Of the images that one pass may leave for the next."""
-    later = zip(steps[1:], shapes[1:], strict=False)
-    return [shape for step, shape in later if step.role in (MEASURED, READER, RECALL)]
+    later = zip(pairwise(steps), shapes[1:], strict=False)
+    return [
+        shape
+        for (earlier, step), shape in later
+        if step.role in (MEASURED, READER, RECALL) and earlier.role != BORROW
+    ]
 
 
 def _may_read_plainly(steps: Sequence[Step]) -> bool:
-    return steps[0].role not in (READER, COPIER) or steps[0].is_optional
+    firsts = [steps[0], *(step for earlier, step in pairwise(steps) if earlier.role == BORROW)]
+    return any(step.role not in (READER, COPIER) or step.is_optional for step in firsts)
 
 
 def _linking_kernels(steps: Sequence[Step], shapes: Sequence[Shape], source: np.dtype) -> tuple[int, ...]:
@@ -162,8 +191,10 @@ def _step_records(
         elif step.role in (WRITER, COPIER, KEEPER):
             on_input = on_scratch = address(step.kernel, FLOAT32 if step.slot else result, shape.channels)
         else:
-            on_input = address(step.kernel, source, shape.channels) if may_be_first and not in_span else 0
-            on_scratch = address(step.kernel, FLOAT32, shape.channels) if position else 0
+            is_first = not position or steps[position - 1].role == BORROW
+            reads_input = is_first or (may_be_first and not in_span)
+            on_input = address(step.kernel, source, shape.channels) if reads_input else 0
+            on_scratch = 0 if is_first else address(step.kernel, FLOAT32, shape.channels)
         kernels = on_input, on_scratch, address(step.assistant) if step.assistant else 0
         table = (0, 0) if step.table is None else (step.table.ctypes.data, step.table.size)
         numbers = first_value, len(step.values), len(step.neutral), *table

@@ -24,7 +24,7 @@ class Step(NamedTuple):
     shape: Shape
     """Of the result."""
     values: Sequence[Value] = ()
-    neutral: Sequence[float] = ()
+    neutral: tuple[float, ...] = ()
     """A sample skips the step if its values begin with these."""
     on: Value = 1.0
     """A sample also skips the step if this is 0."""
@@ -40,3 +40,15 @@ class Step(NamedTuple):
     @property
     def is_optional(self) -> bool:
         return bool(self.neutral) or not (is_constant(self.on) and self.on)
+
+
+class Route(NamedTuple):
+    steps: tuple[Step, ...]
+    start: Shape
+    """What the first step takes the image to be."""
+    end: Shape
+    """The result's true shape."""
+
+    @property
+    def values(self) -> list[Value]:
+        return [value for step in self.steps for value in (step.on, *step.values)]

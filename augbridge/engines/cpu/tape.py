@@ -14,6 +14,19 @@ from augbridge.engines.cpu.memory import view_as
 XOR, AND, OR, SHIFT_RIGHT, MULTIPLY_INTS, TO_INT = range(6)
 TO_FLOAT, ADD, SUBTRACT, MULTIPLY, DIVIDE, MINIMUM, MAXIMUM, LESS, AT_MOST, EQUAL, WHERE = range(6, 17)
 FLOOR, SQRT, EXP, LOG, SIN, COS = range(17, 23)
+SHARED_INPUTS = 2
+"""The first registers hold the seed and the epoch. The sample's own inputs follow."""
+
+
+@helper
+def load_inputs(
+    floats: np.ndarray, seed: int, epoch: int, inputs: np.ndarray, sample: int, samples: int
+) -> None:
+    """`inputs` has the first input of every sample, then the second, and so on, with any 32 bits as int32."""
+    ints = view_as(floats, np.int32)
+    ints[0], ints[1] = seed, epoch
+    for i in range(len(inputs) // samples):
+        ints[SHARED_INPUTS + i] = inputs[i * samples + sample]
 
 
 @helper

@@ -34,6 +34,8 @@ KEEPER = 5
 """Writes the planes to the image in its slot."""
 RECALL = 6
 """Has no kernel, and follows a keeper. The next steps start from the image in its slot."""
+BORROW = 7
+"""Has no kernel, and follows a writer. The next steps start from the input image that its value numbers."""
 
 STEP = np.dtype(
     [

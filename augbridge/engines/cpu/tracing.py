@@ -6,14 +6,21 @@ Whatever the tape cannot say raises `TypeError`.
 
 import operator
 from collections.abc import Callable, Sequence
-from functools import cache
-from typing import Any, NamedTuple, NoReturn
+from functools import cache, lru_cache
+from itertools import count
+from operator import attrgetter
+from typing import Any, NamedTuple, NoReturn, TypeVar
 
 import numpy as np
 
 from augbridge.core.arrays import Array, Namespace, Value
-from augbridge.core.draws import Draws, sample_keys, slot_keys, units
+from augbridge.core.draws import Draws, Samples, derive_seed, sample_keys, slot_keys, units
+from augbridge.core.primitives import Program
 from augbridge.engines.cpu import tape
+
+SHAPES_KEPT = 256
+_Traced = TypeVar("_Traced")
+_serials = count()
 
 
 def _operator(operation: int, *, swapped: bool = False) -> Callable[..., Any]:
@@ -26,13 +33,14 @@ def _operator(operation: int, *, swapped: bool = False) -> Callable[..., Any]:
 class Symbol:
     """A number that each sample has its own of: an input, or the result of an operation."""
 
-    __slots__ = ("is_int", "operands", "operation")
+    __slots__ = ("is_int", "operands", "operation", "serial")
     __array_ufunc__ = None
 
     def __init__(
         self, operation: int | None = None, operands: Sequence[Any] = (), is_int: bool = False
     ) -> None:
         self.operation, self.operands, self.is_int = operation, operands, is_int
+        self.serial = next(_serials)
 
     __add__ = __radd__ = _operator(tape.ADD)
     __sub__, __rsub__ = _operator(tape.SUBTRACT), _operator(tape.SUBTRACT, swapped=True)
@@ -76,7 +84,7 @@ class Symbol:
 
 
 def _on_floats(operation: int, *operands: Value) -> Symbol:
-    return Symbol(operation, [_as_float(operand) for operand in operands])
+    return Symbol(operation, [*map(_as_float, operands)])
 
 
 def _as_float(value: Value) -> Symbol | float:
@@ -88,7 +96,7 @@ def _as_float(value: Value) -> Symbol | float:
 
 
 def _on_ints(operation: int, *operands: Any) -> Symbol:
-    return Symbol(operation, [_as_int(operand) for operand in operands], is_int=True)
+    return Symbol(operation, [*map(_as_int, operands)], is_int=True)
 
 
 def _as_int(value: Any) -> Symbol | int:
@@ -136,21 +144,40 @@ class Tracer(Namespace):
 TRACER = Tracer()
 
 
-class TracedDraws(Draws):
-    """Draws from three `inputs`: the derived seed, the epoch and the sample's index."""
+_INPUTS = [Symbol(is_int=True) for _ in range(3)]
+"""The derived seed, the epoch and the sample's index."""
+_KEY = sample_keys(TRACER, *_INPUTS)
 
+
+class TracedDraws(Draws):
     def __init__(self) -> None:
-        self.inputs = [Symbol(is_int=True) for _ in range(3)]
-        super().__init__(TRACER, sample_keys(TRACER, *self.inputs))
+        super().__init__(TRACER, _KEY)
 
     def unit(self) -> Array:
         self._slot += 1
-        return units(TRACER, self._keys, _slot_key(self._slot - 1))
+        return _unit(self._slot - 1)
 
 
 @cache
-def _slot_key(slot: int) -> int:
-    return int(slot_keys(slot, 1)[0])
+def _unit(slot: int) -> Symbol:
+    return units(TRACER, _KEY, int(slot_keys(slot, 1)[0]))
+
+
+def inputs_of(samples: Samples) -> tuple[np.ndarray, int, int]:
+    """The indices, the seed and the epoch, as a recording takes them."""
+    return samples.index.astype(np.int32), _derived(samples.seed), samples.epoch
+
+
+_derived = lru_cache(derive_seed)
+
+
+def trace(program: Program, function: Callable[[Draws], _Traced]) -> _Traced | None:
+    """What `function` makes of traced draws, or None if only NumPy can lower the program."""
+    try:
+        return None if program.draws_per_batch else function(TracedDraws())
+    except (TypeError, AttributeError):
+        # A user's op may treat its draws as NumPy arrays. If it is simply wrong, it fails there again.
+        return None
 
 
 class Recording(NamedTuple):
@@ -161,37 +188,36 @@ class Recording(NamedTuple):
     """The register of each value that was asked for."""
 
 
-def record(inputs: Sequence[Any], values: Sequence[Value]) -> Recording:
-    """The instructions that lead from `inputs` to `values`, without those that nothing needs."""
-    known = {id(entry): register for register, entry in enumerate(inputs)}
-    floats: list[float] = [0.0] * len(inputs)
-    ints: dict[int, int] = {}
-    rows: list[list[int]] = []
+def as_given(size: int) -> Recording:
+    """The recording whose values are its inputs."""
+    end = tape.SHARED_INPUTS + size
+    outputs = np.arange(tape.SHARED_INPUTS, end, dtype=np.uint32)
+    return Recording(np.empty((0, 5), np.uint32), np.zeros(end, np.float32), outputs)
 
-    def place(value: Any) -> int:
-        if id(value) not in known:
-            known[id(value)] = len(floats)
-            if isinstance(value, Symbol):
-                operands = [known[id(operand)] for operand in value.operands]
-                assert value.operation is not None
-                rows.append([value.operation, len(floats), *operands, 0, 0][:5])
-            elif type(value) is int:
-                ints[len(floats)] = value
-            floats.append(value if type(value) is float else 0.0)
-        return known[id(value)]
 
-    wanted = [value if id(value) in known else _as_float(value) for value in values]
+def record(values: Sequence[Value]) -> Recording:
+    """The instructions that lead from the inputs to `values`, without those that nothing needs."""
+    wanted = [_as_float(value) for value in values]
     # A stack, because a long spec makes chains deeper than Python may recurse.
-    pending = [value for value in wanted if isinstance(value, Symbol)]
+    pending, needed = list(wanted), {id(symbol): symbol for symbol in _INPUTS}
+    constants: list[Any] = []
     while pending:
-        for operand in pending[-1].operands:
-            if isinstance(operand, Symbol) and id(operand) not in known:
-                pending.append(operand)
-                break
-            place(operand)
-        else:
-            place(pending.pop())
-    outputs = np.array([place(value) for value in wanted], np.uint32)
-    registers = np.array(floats, np.float32)
-    registers.view(np.int32)[list(ints)] = list(ints.values())
+        value = pending.pop()
+        if id(value) not in needed:
+            needed[id(value)] = value
+            if type(value) is Symbol:
+                pending += value.operands
+            else:
+                constants.append(value)
+    # A symbol is younger than its operands.
+    symbols = sorted((value for value in needed.values() if type(value) is Symbol), key=attrgetter("serial"))
+    place = {id(value): register for register, value in enumerate([*symbols, *constants])}
+    rows = [
+        [symbol.operation, register, *[place[id(operand)] for operand in symbol.operands], 0, 0][:5]
+        for register, symbol in enumerate(symbols[len(_INPUTS) :], len(_INPUTS))
+    ]
+    registers = np.array([0.0] * len(symbols) + constants, np.float32)
+    ints = [value for value in constants if type(value) is int]
+    registers.view(np.int32)[[place[id(value)] for value in ints]] = ints
+    outputs = np.array([place[id(value)] for value in wanted], np.uint32)
     return Recording(np.array(rows, np.uint32).reshape(-1, 5), registers, outputs)

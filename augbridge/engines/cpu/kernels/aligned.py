@@ -1,4 +1,7 @@
-"""Kernels for a warp whose matrix is axis-aligned, so that all rows read the same columns."""
+"""Kernels for a warp whose matrix is axis-aligned, so that all rows read the same columns.
+
+Those for the nearest pixel also take a matrix that swaps the axes.
+"""
 
 from typing import Any
 
@@ -27,6 +30,7 @@ from augbridge.engines.cpu.memory import (
     group_size,
     load,
     load_pixels,
+    move_pixel,
     move_pixels,
     move_pixels_backwards,
     part,
@@ -39,20 +43,18 @@ from augbridge.engines.cpu.tile import Tile
 
 LINES = 2
 """How many resampled source rows `bilinear` keeps."""
+# Going down this many source rows at a time keeps them in the cache for the next column.
+_STRIP = 32
 
 
 @helper
 def _cover(step: Any, tile: Tile, u: Axis, v: Axis) -> None:
     if tile.values[FILL] == CONSTANT:
-        planes, value = tile.planes, tile.values[FILL_VALUE]
         for row in range(tile.rows):
-            for c in range(step.channels):
+            for x in range(0, step.width, LANES):
+                coverage = load(u.coverage, x) * v.coverage[tile.top + row]
                 # A vector that overhangs the row must leave the next one as it is.
-                for x in range(0, step.width, LANES):
-                    coverage = load(u.coverage, x) * v.coverage[tile.top + row]
-                    at = row * step.width + x
-                    coverage = where(ramp() < step.width - x, coverage, 1)
-                    store(planes, c, at, fill_in(load(planes, c, at), coverage, value))
+                fill_in(step, tile, row * step.width + x, where(ramp() < step.width - x, coverage, 1))
 
 
 def bilinear(step: Any, tile: Tile, layout: Any) -> None:
@@ -62,7 +64,7 @@ def bilinear(step: Any, tile: Tile, layout: Any) -> None:
     u, v = axis_of(step, tile, np.intp(X)), axis_of(step, tile, np.intp(Y))
     if tile.top == 0:
         for number in range(2):
-            axis = locate_lines(step, tile, number, False)
+            axis = locate_lines(step, tile, number, number, False)
             for x in range(0, step.height if number == Y else width, LANES):
                 first, weight = pair_at(axis, x)
                 store(axis.points, x, weight)
@@ -94,19 +96,25 @@ def bilinear(step: Any, tile: Tile, layout: Any) -> None:
 
 
 @helper
+def _swaps_axes(tile: Tile) -> bool:
+    return tile.values[0] == 0 and tile.values[1] != 0
+
+
+@helper
 def _locate_nearest(step: Any, tile: Tile, layout: Any) -> tuple[Axis, Axis, np.ndarray]:
     """Gives each column and row its offset, and finds the runs.
 
     A run is whole vectors of columns that lie side by side in the source too. The entry at its first column
     is its length, negative if it goes from right to left, and 0 for a vector that is part of none.
     """
-    u, v, group = axis_of(step, tile, np.intp(X)), axis_of(step, tile, np.intp(Y)), group_size(layout)
+    swap, group = np.intp(_swaps_axes(tile)), group_size(layout)
+    u, v = axis_of(step, tile, X ^ swap), axis_of(step, tile, Y ^ swap)
     runs = view_as(u.points, np.int32)
     if tile.top == 0:
-        for number in range(2):
-            axis = locate_lines(step, tile, number, True)
-            stride = step.channels * (step.source_width if number == Y else 1)
-            for x in range(0, step.height if number == Y else step.width, LANES):
+        for along in range(2):
+            axis = locate_lines(step, tile, along ^ swap, along, True)
+            stride = step.channels * (step.source_width if along ^ swap == Y else 1)
+            for x in range(0, step.height if along == Y else step.width, LANES):
                 store(axis.offsets, x, pixel_at(axis, x) * stride)
         in_vectors = step.width & -LANES
         runs[in_vectors] = 0
@@ -150,19 +158,28 @@ def copy(step: Any, tile: Tile, layout: Any) -> None:
     image, target, width = pixels_of(tile.source, layout), pixels_of(tile.target, layout), step.width
     (u, v, runs), group, channels = _locate_nearest(step, tile, layout), group_size(layout), step.channels
     fills, value = tile.values[FILL] == CONSTANT, tile.values[FILL_VALUE]
-    for y in range(step.height):
-        start, x, is_outside = v.offsets[y], 0, fills and v.coverage[y] == 0
-        while x < width:
-            run, origin, at = 0 if is_outside else runs[x], start + u.offsets[x], (y * width + x) * channels
-            for i in range(0, run, LANES):
-                move_pixels(target, at + i * group, image, origin + i * group, layout)
-            for i in range(0, -run, LANES):
-                move_pixels_backwards(target, at + i * group, image, origin - (i + LANES - 1) * group, layout)
-            for i in range(0 if run else minimum(width - x, LANES)):
-                origin = start + u.offsets[unsigned(x + i)]
-                is_fill = is_outside or (fills and u.coverage[unsigned(x + i)] == 0)
-                for c in range(channels):
-                    target[unsigned(at + i * channels + c)] = (
-                        value if is_fill else image[unsigned(origin + c)]
-                    )
-            x += maximum(abs(run), LANES)
+    strip = _STRIP if _swaps_axes(tile) else width
+    for left in range(0, width, strip):
+        for y in range(step.height):
+            start, x, is_outside = v.offsets[y], left, fills and v.coverage[y] == 0
+            while x < minimum(left + strip, width):
+                run, origin = 0 if is_outside else runs[unsigned(x)], start + u.offsets[unsigned(x)]
+                at, rest = (y * width + x) * channels, minimum(width - x, LANES)
+                if run:
+                    for i in range(0, run, LANES):
+                        move_pixels(target, at + i * group, image, origin + i * group, layout)
+                    for i in range(0, -run, LANES):
+                        back = origin - (i + LANES - 1) * group
+                        move_pixels_backwards(target, at + i * group, image, back, layout)
+                elif rest == LANES and channels == group and not fills:
+                    for i in range(LANES):
+                        move_pixel(target, at + i * group, image, start + u.offsets[unsigned(x + i)], layout)
+                else:
+                    for i in range(rest):
+                        origin = start + u.offsets[unsigned(x + i)]
+                        is_fill = is_outside or (fills and u.coverage[unsigned(x + i)] == 0)
+                        for c in range(group if group > 1 else channels):
+                            target[unsigned(at + i * channels + c)] = (
+                                value if is_fill else image[unsigned(origin + c)]
+                            )
+                x += maximum(abs(run), LANES)

@@ -24,7 +24,7 @@ def layout_of(height: int, width: int, channels: int, side: int, weights: int) -
     """The table and the room for a filter that is `side` pixels wide."""
     rows, columns = (np.pad(np.arange(length), side // 2, "reflect") for length in (height, width))
     table = np.concatenate([rows % side, columns]).astype(np.int32)
-    return table, 4 * weights + (min(side, height) + 1) * channels * (width + side + _AT_ONCE)
+    return table, 4 * weights + _AT_ONCE + (min(side, height) + 1) * channels * (width + side + 2 * _AT_ONCE)
 
 
 class _Ring(NamedTuple):
@@ -53,12 +53,13 @@ def _ring(step: Any, tile: Tile) -> _Ring:
                 weights[count] = tile.values[i]
                 words[most + count], words[2 * most + count] = i // (reach + 1), i % (reach + 1)
             count += 1
+    aligned = (4 * most + _AT_ONCE) & -_AT_ONCE
     return _Ring(
         reach // 2,
         part(table, 0, step.height + reach),
         part(table, step.height + reach, step.width + reach),
-        step.width + reach + 1 + _AT_ONCE,
-        part(spare, 4 * most, len(spare) - 4 * most),
+        (step.width + reach + 2 * _AT_ONCE) & -_AT_ONCE,
+        part(spare, aligned, len(spare) - aligned),
         part(weights, 0, count),
         part(words, most, count),
         part(words, 2 * most, count),

@@ -19,9 +19,8 @@ from augbridge.engines.cpu.lanes import (
     to_floats,
     total,
     truncate,
-    where,
 )
-from augbridge.engines.cpu.memory import gather, load, part, store, unsigned, view_as
+from augbridge.engines.cpu.memory import gather, load, part, store, store_where, unsigned, view_as
 from augbridge.engines.cpu.tile import Tile
 
 COPIES = 4
@@ -187,6 +186,7 @@ def equalize_locally(step: Any, tile: Tile, layout: Any) -> None:
                 change = rounded(upper + (lower - upper) * down) - level
                 for k in range(c, 3 if is_rgb else c + 1):
                     # A vector that overhangs the row must leave the next one as it is.
-                    value = load(planes, k, at)
-                    changed = from_level(confine(to_level(value, scale) + change, 0, LEVELS - 1), scale)
-                    store(planes, k, at, where(ramp() < width - x, changed, value))
+                    changed = from_level(
+                        confine(to_level(load(planes, k, at), scale) + change, 0, LEVELS - 1), scale
+                    )
+                    store_where(planes, k, at, ramp() < width - x, changed)

@@ -25,9 +25,8 @@ from augbridge.engines.cpu.lanes import (
     maximum,
     ramp,
     truncate,
-    where,
 )
-from augbridge.engines.cpu.memory import gather, load, store, view_as
+from augbridge.engines.cpu.memory import gather, load, store, store_where, view_as
 from augbridge.engines.cpu.tile import Tile
 
 _UNITS = 2**16
@@ -106,7 +105,7 @@ def noise(step: Any, tile: Tile, layout: Any) -> None:
 
 
 @helper
-def _box(step: Any, tile: Tile) -> tuple[Any, int, int]:
+def box_in(step: Any, tile: Tile) -> tuple[Any, int, int]:
     """The tile's rows in the box that the values begin with, and the box's left and right."""
     width, x, y, height = tile.values[0], tile.values[1], tile.values[2] - tile.top, tile.values[3]
     rows = range(int(confine(y, 0, tile.rows)), int(confine(y + height, 0, tile.rows)))
@@ -114,16 +113,16 @@ def _box(step: Any, tile: Tile) -> tuple[Any, int, int]:
 
 
 def erase(step: Any, tile: Tile, layout: Any) -> None:
-    planes, paint, (rows, left, right) = tile.planes, tile.values[4], _box(step, tile)
+    planes, paint, (rows, left, right) = tile.planes, tile.values[4], box_in(step, tile)
     for row in rows:
         for c in range(step.channels):
             for x in range(left, right, LANES):
                 at = row * step.width + x
-                store(planes, c, at, where(ramp() < right - x, paint, load(planes, c, at)))
+                store_where(planes, c, at, ramp() < right - x, paint)
 
 
 def scramble(step: Any, tile: Tile, layout: Any) -> None:
-    planes, channels, (rows, left, right) = tile.planes, step.channels, _box(step, tile)
+    planes, channels, (rows, left, right) = tile.planes, step.channels, box_in(step, tile)
     key, low, high = _key(tile.values[4]), tile.values[5], tile.values[6]
     for row in rows:
         for c in range(channels):
@@ -131,7 +130,7 @@ def scramble(step: Any, tile: Tile, layout: Any) -> None:
                 at = row * step.width + x
                 places = truncate(ramp()) * channels + ((tile.top * step.width + at) * channels + c)
                 paint = _units(key, places) * (high - low) + low
-                store(planes, c, at, where(ramp() < right - x, paint, load(planes, c, at)))
+                store_where(planes, c, at, ramp() < right - x, paint)
 
 
 def lattice(step: Any, tile: Tile, layout: Any) -> None:
@@ -146,4 +145,4 @@ def lattice(step: Any, tile: Tile, layout: Any) -> None:
             centres += LANES
     for c in range(step.channels):
         for x in range(0, tile.rows * step.width, LANES):
-            store(planes, c, x, where(load(phases, x) < side, paint, load(planes, c, x)))
+            store_where(planes, c, x, load(phases, x) < side, paint)

@@ -13,15 +13,15 @@ from augbridge.engines.cpu.lanes import (
     LANES,
     broadcast,
     confine,
+    every,
     floor,
     magnitude,
     maximum,
     minimum,
     ramp,
     truncate,
-    where,
 )
-from augbridge.engines.cpu.memory import gather, load, part, store, view_as
+from augbridge.engines.cpu.memory import gather, load, part, store, store_where, view_as
 from augbridge.engines.cpu.tile import Tile
 
 FILLS = ("constant", "edge", "reflect", "mirror", "wrap")
@@ -153,17 +153,11 @@ def displaced(step: Any, tile: Tile, layout: Any) -> None:
 
 
 @helper
-def locate_lines(step: Any, tile: Tile, number: int, nearest: bool) -> Axis:
-    """For an axis-aligned matrix: a point for each column, or each row, of the whole result."""
-    axis, count = axis_of(step, tile, number), step.height if number == Y else step.width
-    _line(
-        axis.points,
-        np.intp(0),
-        count,
-        tile.values[4 * number],
-        np.float64(tile.values[3 * number + 2]),
-        nearest,
-    )
+def locate_lines(step: Any, tile: Tile, number: int, along: int, nearest: bool) -> Axis:
+    """For a source axis that runs `along` one of the result's: a point for each column, or each row."""
+    axis, count = axis_of(step, tile, number), step.height if along == Y else step.width
+    slope, origin = tile.values[3 * number + along], np.float64(tile.values[3 * number + 2])
+    _line(axis.points, np.intp(0), count, slope, origin, nearest)
     _fold(axis, count, tile.values[FILL])
     return axis
 
@@ -186,5 +180,9 @@ def pair_at(axis: Axis, x: int) -> tuple[Any, Any]:
 
 
 @helper
-def fill_in(sample: Any, coverage: Any, value: float) -> Any:
-    return where(coverage == 1, sample, (sample - value) * coverage + value)
+def fill_in(step: Any, tile: Tile, x: int, coverage: Any) -> None:
+    """Blend a vector of each plane with the constant fill."""
+    if not every(coverage == 1):
+        planes, value = tile.planes, tile.values[FILL_VALUE]
+        for c in range(step.channels):
+            store_where(planes, c, x, coverage < 1, (load(planes, c, x) - value) * coverage + value)

@@ -21,7 +21,7 @@ from augbridge.engines.cpu.lanes import (
     truncate,
     where,
 )
-from augbridge.engines.cpu.memory import load, store
+from augbridge.engines.cpu.memory import load, store, store_where
 from augbridge.engines.cpu.tile import Tile
 
 LEVELS = 256
@@ -94,7 +94,7 @@ def fold(step: Any, tile: Tile, layout: Any) -> None:
     for c in range(step.channels):
         for x in range(0, tile.rows * step.width, LANES):
             value = load(planes, c, x)
-            store(planes, c, x, where(value < threshold, value, both_ends - value))
+            store_where(planes, c, x, value >= threshold, both_ends - value)
 
 
 def quantize(step: Any, tile: Tile, layout: Any) -> None:

@@ -5,8 +5,10 @@ from typing import Any
 import numpy as np
 
 from augbridge.engines.cpu.compiling import helper
-from augbridge.engines.cpu.lanes import LANES, minimum
+from augbridge.engines.cpu.kernels.painting import box_in
+from augbridge.engines.cpu.lanes import LANES, minimum, ramp
 from augbridge.engines.cpu.memory import (
+    RUN,
     group_size,
     load,
     load_pixels,
@@ -15,7 +17,10 @@ from augbridge.engines.cpu.memory import (
     scatter,
     store,
     store_pixels,
+    store_run,
+    store_where,
     unsigned,
+    view_as,
 )
 from augbridge.engines.cpu.tile import Tile
 
@@ -40,11 +45,14 @@ def read(step: Any, tile: Tile, layout: Any) -> None:
 
 
 @helper
-def _join(step: Any, tile: Tile, layout: Any) -> None:
-    image, planes, channels = pixels_of(tile.target, layout), tile.planes, step.source_channels
+def _join(step: Any, tile: Tile, planes: np.ndarray, layout: Any) -> None:
+    image, channels = pixels_of(tile.target, layout), step.source_channels
     first, count, group = tile.top * step.source_width, tile.rows * step.source_width, group_size(layout)
     in_vectors = count & -LANES if channels == group else 0
-    for x in range(0, in_vectors, LANES):
+    in_runs = count & -RUN if group == 1 and channels == 1 else 0
+    for x in range(0, in_runs, RUN):
+        store_run(image, first + x, planes, x)
+    for x in range(in_runs, in_vectors, LANES):
         store_pixels(image, (first + x) * group, planes, x, layout)
     for x in range(in_vectors, count, LANES):
         for c in range(channels):
@@ -54,7 +62,7 @@ def _join(step: Any, tile: Tile, layout: Any) -> None:
 
 
 def write(step: Any, tile: Tile, layout: Any) -> None:
-    _join(step, tile, layout)
+    _join(step, tile, tile.planes, layout)
 
 
 def accumulate(step: Any, tile: Tile, layout: Any) -> None:
@@ -67,4 +75,46 @@ def accumulate(step: Any, tile: Tile, layout: Any) -> None:
         for x in range(0, count, LANES):
             share = load(planes, c, x) * weight
             store(planes, c, x, share + load(beneath, c, x) if earlier else share)
-    _join(step, tile, layout)
+    _join(step, tile, planes, layout)
+
+
+def lay(step: Any, tile: Tile, layout: Any) -> None:
+    """Lay the planes over the target. The values are a box and an opacity."""
+    planes, weight, (rows, left, right) = tile.planes, tile.values[4], box_in(step, tile)
+    image, channels, width = pixels_of(tile.target, layout), step.channels, step.width
+    beneath = part(tile.spare, 0, channels, planes.shape[1])
+    if len(rows) == 0:
+        return
+    split(image, tile.top * width, tile.rows * width, channels, beneath, layout)
+    for c in range(channels):
+        for row in rows:
+            for x in range(left, right, LANES):
+                old, new = load(beneath, c, row * width + x), load(planes, c, row * width + x)
+                store_where(
+                    beneath,
+                    c,
+                    row * width + x,
+                    ramp() < right - x,
+                    new if weight == 1 else old + (new - old) * weight,
+                )
+    _join(step, tile, beneath, layout)
+
+
+def every_byte(step: Any, tile: Tile, layout: Any) -> None:
+    """Stands in for the image, so that `look_up` finds what the steps between make of each value."""
+    for x in range(0, step.width, LANES):
+        store(tile.planes, 0, x, ramp() + x)
+
+
+def look_up(step: Any, tile: Tile, layout: Any) -> None:
+    source, target, table = tile.source, pixels_of(tile.target, layout), pixels_of(tile.spare, layout)
+    for x in range(0, step.width, LANES):
+        store(table, x, load(tile.planes, 0, x))
+    # Reading a word at a time leaves the CPU's loads to the table.
+    words = view_as(source, np.uint32)
+    for i in range(len(words)):
+        word = words[i]
+        for byte in range(4):
+            target[unsigned(4 * i + byte)] = table[unsigned(word >> 8 * byte & 255)]
+    for i in range(4 * len(words), len(source)):
+        target[i] = table[source[i]]

@@ -8,7 +8,6 @@ from augbridge.engines.cpu.compiling import helper
 from augbridge.engines.cpu.kernels.points import (
     CONSTANT,
     FILL,
-    FILL_VALUE,
     WRAP,
     Axis,
     X,
@@ -37,11 +36,8 @@ _FAR = 2**12
 @helper
 def _cover(step: Any, tile: Tile, u: Axis, v: Axis) -> None:
     if tile.values[FILL] == CONSTANT:
-        planes, value = tile.planes, tile.values[FILL_VALUE]
         for x in range(0, tile.rows * step.width, LANES):
-            coverage = load(u.coverage, x) * load(v.coverage, x)
-            for c in range(step.channels):
-                store(planes, c, x, fill_in(load(planes, c, x), coverage, value))
+            fill_in(step, tile, x, load(u.coverage, x) * load(v.coverage, x))
 
 
 @helper
