@@ -3,13 +3,16 @@
 import functools
 import os
 from collections.abc import Callable
-from typing import Any
+from importlib import metadata
+from typing import Annotated, Any
 
 import typer
 
 from augbridge.cli.apply import apply
 from augbridge.cli.check import check
 from augbridge.cli.compare import compare
+from augbridge.cli.doctor import doctor
+from augbridge.cli.options import printable
 from augbridge.cli.preview import preview
 from augbridge.cli.specs import explain, schema, translate
 from augbridge.cli.train import train
@@ -18,8 +21,16 @@ from augbridge.core.errors import AugbridgeError
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 
 
+def _version(wanted: bool) -> None:
+    if wanted:
+        typer.echo(metadata.version("augbridge"))
+        raise typer.Exit
+
+
 @app.callback()
-def main() -> None:
+def main(
+    version: Annotated[bool, typer.Option("--version", callback=_version, help="Print the version.")] = False,
+) -> None:
     """Define an image augmentation once, and run it on any backend."""
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 
@@ -31,9 +42,9 @@ def _register(command: Callable[..., None]) -> None:
         try:
             command(**arguments)
         except (AugbridgeError, OSError) as error:
-            typer.echo(f"Error: {error}", err=True)
+            typer.echo(printable(f"Error: {error}"), err=True)
             raise typer.Exit(1) from None
 
 
-for _command in (compare, train, preview, apply, explain, translate, check, schema):
+for _command in (compare, train, preview, apply, explain, translate, check, doctor, schema):
     _register(_command)

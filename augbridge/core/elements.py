@@ -19,6 +19,7 @@ _SPELLINGS = {
     "keypoint_visible": ("keypoint_visible",),
     "labels": ("labels", "label"),
 }
+_OWNERS = {"box_labels": "boxes", "box_valid": "boxes", "keypoint_visible": "keypoints"}
 _TARGET_WORDS = ("mask", "box", "keypoint")
 # These mark masks that are no pictures, and the names of files.
 _PLAIN_WORDS = ("attention", "padding", "path", "name")
@@ -35,6 +36,9 @@ def roles(element: Mapping[str, Any], moves_pixels: bool) -> dict[str, str]:
         found |= {role: keys[0]} if keys else {}
     if "images" not in found:
         raise DataError(f'A dict must hold its images under "images". This one has {list(element)}.')
+    for role, owner in _OWNERS.items():
+        if role in found and owner not in found:
+            raise DataError(f"The dict has {role!r} and no {owner!r}. Pass the {owner} under that key.")
     others = {key: value for key, value in element.items() if key not in found.values()}
     for key in _all_keys(others) if moves_pixels else ():
         if _has_any(key, _TARGET_WORDS) and not _has_any(key, _PLAIN_WORDS):

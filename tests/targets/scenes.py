@@ -65,7 +65,7 @@ def assert_keypoint_follows(spot, keypoint, visible):
     assert inside or not visible
     peak = spot > 0.6 * spot.max()
     # The centre of a spot can be told only where no edge has cut it.
-    if spot.max() > 120 and np.all(spot[np.abs(np.gradient(np.float32(peak))).sum(axis=0) > 0] > 10):
-        if not (peak[[0, -1]].any() or peak[:, [0, -1]].any()):
-            assert visible
-            assert np.abs(np.average(np.argwhere(peak), 0, spot[peak])[::-1] + 0.5 - keypoint).max() <= 1
+    rim = np.abs(np.gradient(np.float32(peak))).sum(axis=0) > 0
+    if spot.max() > 120 and (spot[rim] > 10).all() and not (peak[[0, -1]].any() or peak[:, [0, -1]].any()):
+        assert visible
+        assert np.abs(np.average(np.argwhere(peak), 0, spot[peak])[::-1] + 0.5 - keypoint).max() <= 1

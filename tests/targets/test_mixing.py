@@ -28,7 +28,7 @@ def one_channel_each(count=4, size=(30, 44)):
     ids=repr,
 )
 def test_label_weights_are_the_real_share_of_pixels(ops, backend):
-    result = ab.build(ab.Spec(ops), backend, seed=0)(one_channel_each(24))
+    result = ab.build(ab.Spec(ops), backend, seed=0)(one_channel_each(96))
     np.testing.assert_allclose(
         result["labels"], result["images"].mean(axis=(1, 2), dtype=np.float64) / 255, atol=1e-4
     )

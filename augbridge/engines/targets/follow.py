@@ -8,7 +8,7 @@ from typing import TypeAlias
 
 from augbridge.core.arrays import Array, Size
 from augbridge.core.batch import MASK_PREFIX, Targets
-from augbridge.core.errors import DataError, UnsupportedError
+from augbridge.core.errors import DataError, UnsupportedError, suggest
 from augbridge.core.frame import Sampling
 from augbridge.core.matrices import Matrix
 from augbridge.core.primitives import TIE_BREAK, Blend, Box, Displace, Homography, Mix, Patch, Primitive, Warp
@@ -33,6 +33,7 @@ class Follower:
 
     def follow(self, targets: Targets, primitives: Sequence[Primitive], size: tuple[Size, Size]) -> Targets:
         """`size` is that of the images before the primitives."""
+        self._check_fills([name.removeprefix(MASK_PREFIX) for name in filter(_is_mask, targets)])
         for primitive in primitives:
             if isinstance(primitive, Warp | Homography | Displace):
                 targets = self._move(targets, primitive, size)
@@ -45,6 +46,12 @@ class Follower:
                     "follow it. Use RandAugment or TrivialAugment."
                 )
         return targets
+
+    def _check_fills(self, masks: list[str]) -> None:
+        """A fill without its mask, beside a mask without a fill, is a misspelling."""
+        named = set(self.mask_fill) if isinstance(self.mask_fill, Mapping) else set()
+        for name in sorted(named.difference(masks)) if set(masks) - named else ():
+            raise DataError(f"mask_fill names {name!r}, and there is no such mask. {suggest(name, masks)}")
 
     def _move(self, targets: Targets, primitive: Moving, size: tuple[Size, Size]) -> Targets:
         moved = dict(targets)
