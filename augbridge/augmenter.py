@@ -74,14 +74,15 @@ class Augmenter:
         if _inherited_frameworks:
             _check_runs_after_fork(self.backend)
         pipeline = self._pipeline(training)
-        if isinstance(images, Mapping):
+        is_array = type(images) is np.ndarray
+        if not is_array and isinstance(images, Mapping):
             return self._with_targets(pipeline, images, index, epoch, training)
         if pipeline.spec.needs_labels:
             raise DataError(
                 "The spec mixes images, so their labels must be mixed too. Pass a dict, as in "
                 '{"images": x, "labels": y}, or {"images": x} if there are none.'
             )
-        if not pipeline.whole or differ_in_size(images):
+        if not pipeline.whole or (not is_array and differ_in_size(images)):
             return self._with_targets(pipeline, {"images": images}, index, epoch, training)["images"]
         batch, ndim = pixels.as_batch(images)
         dtype = self._checked_dtype(batch)
@@ -140,9 +141,12 @@ class Augmenter:
             with self._lock:
                 first = self._count
                 self._count += count if training else 0
-            return Samples(seed, epoch, np.arange(first, first + count) & MASK)
-        ids = np.atleast_1d(index)
-        if ids.shape != (count,) or ids.dtype.kind not in "iu" or ids.min() < 0 or ids.max() > MASK:
+            ids = np.arange(first, first + count)
+            return Samples(seed, epoch, ids if first + count <= MASK else ids & MASK)
+        ids = np.array(index, ndmin=1)
+        # On a batch's few numbers, Python is quicker than NumPy.
+        numbers = ids.tolist()
+        if ids.shape != (count,) or ids.dtype.kind not in "iu" or min(numbers) < 0 or max(numbers) > MASK:
             raise DataError(
                 f"index={index!r} does not number these {count} images. "
                 f"Give one whole number from 0 to {MASK} for each."
@@ -156,7 +160,8 @@ class Augmenter:
             self._lock = threading.Lock()
             self._counting_seed, self._process = resolve_seed(None), os.getpid()
         # torch gives each worker of each epoch a seed that follows from torch.manual_seed.
-        worker = getattr(sys.modules.get("torch.utils.data"), "get_worker_info", lambda: None)()
+        loading = sys.modules.get("torch.utils.data")
+        worker = loading and loading.get_worker_info()
         return derive_seed(self.seed, worker.seed) if worker else self._counting_seed
 
 
@@ -188,7 +193,7 @@ if hasattr(os, "register_at_fork"):
 
 
 def _whole(name: str, value: Any, lowest: int = 0) -> int:
-    if not isinstance(value, Integral) or not lowest <= int(value) <= MASK:
+    if not (type(value) is int or isinstance(value, Integral)) or not lowest <= int(value) <= MASK:
         raise SpecError(f"{name}={value!r} is not valid. Give a whole number from {lowest} to {MASK}.")
     return int(value)
 

@@ -9,8 +9,8 @@ from augbridge.core import pixels
 from augbridge.core.batch import Batch, Targets
 from augbridge.core.elements import named_masks, roles, with_entries
 from augbridge.core.errors import DataError
-from augbridge.engines.arrays import ARRAYS
 from augbridge.engines.targets import checks, formats
+from augbridge.engines.targets.arrays import TAPED_ARRAYS
 from augbridge.spec import Spec
 
 _PER_ROW = ("boxes", "box_labels", "box_valid", "keypoints", "keypoint_visible")
@@ -47,15 +47,15 @@ class Packed:
                 if masks
                 else {}
             )
-            targets = formats.read(ARRAYS, self._entries, batch.shape[1:3], spec.box_format)
+            targets = formats.read(TAPED_ARRAYS, self._entries, batch.shape[1:3], spec.box_format)
             if "boxes" in entries:
-                checks.check_boxes(ARRAYS, self._entries, batch.shape[1:3], spec.box_format)
+                checks.check_boxes(TAPED_ARRAYS, self._entries, batch.shape[1:3], spec.box_format)
             self.batches.append(Batch(batch, targets | {name: value[rows] for name, value in labels.items()}))
 
     def unpack(self, images: np.ndarray, targets: Targets) -> dict[str, Any]:
         spec = self._spec
         entries = formats.write(
-            ARRAYS, targets, self._entries, images.shape[1:3], spec.box_format, spec.min_visibility
+            TAPED_ARRAYS, targets, self._entries, images.shape[1:3], spec.box_format, spec.min_visibility
         )
         if "boxes" in self._listed and "box_valid" not in self._keys:
             valid = entries.pop("box_valid")
@@ -90,6 +90,8 @@ class Packed:
         if role not in self._listed:
             return np.asarray(value)
         rows = [np.asarray(entry) for entry in value]
+        if len(rows) == 1 and len(rows[0]):
+            return rows[0][None]
         filled = [entry for entry in rows if len(entry)]
         if len({entry.shape[1:] for entry in filled}) > 1:
             raise DataError(f"The {role} have different columns from image to image. Give them all alike.")
@@ -110,12 +112,14 @@ class Packed:
         labels, classes = np.asarray(self._check_count("labels", self._per_image(labels))), self._spec.classes
         if labels.dtype.kind not in "biuf":
             raise DataError(f"Labels of {labels.dtype} cannot be mixed. Number the classes from 0.")
-        checks.check_class_numbers(ARRAYS, labels, classes)
-        return {"labels": formats.label_rows(ARRAYS, labels, classes)}
+        checks.check_class_numbers(TAPED_ARRAYS, labels, classes)
+        return {"labels": formats.label_rows(TAPED_ARRAYS, labels, classes)}
 
     def _check_box_labels(self, given: Mapping[str, Any]) -> None:
         def lengths(value: Any) -> list[int | None]:
-            return [len(rows) if np.ndim(rows) else None for rows in self._per_image(value)]
+            if isinstance(batch := self._per_image(value), np.ndarray) and batch.ndim > 1:
+                return [batch.shape[1]] * len(batch)
+            return [len(rows) if np.ndim(rows) else None for rows in batch]
 
         if "boxes" not in given:
             return

@@ -1,15 +1,16 @@
 """Runs a spec on one backend, in stages where targets, mixing or someone else's code call for that."""
 
-from collections.abc import Iterator
-from functools import partial
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property, partial
 from itertools import groupby
-from typing import Literal, NamedTuple
+from typing import Literal
 
 import numpy as np
 
 from augbridge.backends import Backend, Runner
 from augbridge.core import pixels
-from augbridge.core.arrays import NUMPY
+from augbridge.core.arrays import NUMPY, Namespace
 from augbridge.core.batch import Batch, joined
 from augbridge.core.draws import Draws, Samples, derive_seed
 from augbridge.core.errors import DataError
@@ -18,6 +19,7 @@ from augbridge.engines import stepwise
 from augbridge.engines.plan import fuse
 from augbridge.engines.stepwise import FLOAT32
 from augbridge.engines.targets.arrays import follower_of
+from augbridge.engines.targets.follow import Followed
 from augbridge.ops import Op
 from augbridge.ops.foreign import Foreign
 from augbridge.spec import Section, Spec
@@ -25,10 +27,31 @@ from augbridge.spec import Section, Spec
 Kind = Literal["backend", "drawn here", "foreign"]
 
 
-class Stage(NamedTuple):
+@dataclass
+class Stage:
     kind: Kind
     section: Section
     runner: Runner | None
+    threads: int | None
+
+    @cached_property
+    def draw(self) -> Callable[[Samples, tuple[int, ...]], tuple[list[Primitive], list[Primitive]]]:
+        """Gives the primitives that are left for us to run, and the fused ones that targets follow."""
+        from augbridge.engines.cpu import Replay
+
+        return Replay(self.section, partial(_to_run_and_to_follow, runs=not self.runner))
+
+    @cached_property
+    def apply(self) -> stepwise.Apply:
+        from augbridge.engines.cpu import CpuEngine
+
+        return CpuEngine(self.section, self.threads).apply
+
+
+def _to_run_and_to_follow(
+    xp: Namespace, primitives: list[Primitive], runs: bool
+) -> tuple[list[Primitive], list[Primitive]]:
+    return primitives * runs, [each for each in fuse(xp, primitives) if isinstance(each, Followed)]
 
 
 class Pipeline:
@@ -70,11 +93,8 @@ class Pipeline:
         stages = []
         for name, positions in groups or [("backend", [])]:
             section = self.spec.section(min(positions, default=0), max(positions, default=-1) + 1)
-            stages.append(
-                Stage(
-                    name, section, self._backend.runner(section, self._threads) if name == "backend" else None
-                )
-            )
+            runner = self._backend.runner(section, self._threads) if name == "backend" else None
+            stages.append(Stage(name, section, runner, self._threads))
         return stages
 
     def _run(self, stage: Stage, batch: Batch, samples: Samples, dtype: np.dtype) -> list[Batch]:
@@ -83,12 +103,12 @@ class Pipeline:
             return _run_foreign(section, batch, samples)
         primitives: list[Primitive] = []
         if not stage.runner or (batch.has_places and section.moves_pixels):
-            primitives = section.lower(Draws(NUMPY, samples.keys()), *images.shape[1:])
-            targets = self._follower.follow(targets, fuse(NUMPY, primitives), images.shape[1:3])
+            primitives, followed = stage.draw(samples, images.shape[1:])
+            targets = self._follower.follow(targets, followed, images.shape[1:3])
         if stage.runner:
             return [Batch(stage.runner(images, samples, dtype), targets)]
         kernels = self._backend.native.kernels() if self._backend.native else None
-        return [Batch(stepwise.run(primitives, images, dtype, kernels), targets)]
+        return [Batch(stepwise.run(primitives, images, dtype, kernels, stage.apply), targets)]
 
 
 def _run_foreign(section: Section, batch: Batch, samples: Samples) -> list[Batch]:

@@ -8,6 +8,8 @@ from augbridge.core.errors import DataError
 from augbridge.core.ranges import Pair
 
 DTYPES = ("uint8", "uint16", "float16", "float32", "float64")
+# A dtype takes microseconds to give its name.
+_CODES = "".join(np.dtype(name).char for name in DTYPES)
 # Past this, the last axis of an ambiguous shape is more likely a width than a channel count.
 _USUAL_CHANNELS = 16
 
@@ -18,14 +20,14 @@ def as_batch(images: Any) -> tuple[np.ndarray, int]:
         array = np.asarray(images)
     except ValueError as error:
         raise DataError("The images differ in shape. Pass them one at a time, or resize them.") from error
-    if array.dtype.name not in DTYPES:
+    if array.dtype.char not in _CODES:
         raise DataError(
             f"Images must be uint8, uint16 or float, but this {type(images).__name__} holds {array.dtype}. "
             'Convert it, as in np.asarray(images).astype("float32").'
         )
     check_shape(array.shape)
     batch = array[None, :, :, None] if array.ndim == 2 else array[None] if array.ndim == 3 else array
-    return batch.astype(batch.dtype.newbyteorder("="), copy=False), array.ndim
+    return batch if batch.dtype.isnative else batch.astype(batch.dtype.newbyteorder("=")), array.ndim
 
 
 def like_input(batch: np.ndarray, ndim: int) -> np.ndarray:
@@ -99,7 +101,9 @@ def _likely_range(batch: np.ndarray, least: float, most: float) -> tuple[int, in
 
 def cast(images: np.ndarray, dtype: np.dtype) -> np.ndarray:
     """Convert to `dtype`. Integers are rounded and kept from wrapping around."""
+    if images.dtype == dtype:
+        return images
     if dtype.kind == "u" and not np.can_cast(images.dtype, dtype):
         rounded = np.rint(images, dtype=np.float32)
         images = np.clip(rounded, 0, np.iinfo(dtype).max, out=rounded)
-    return images.astype(dtype, copy=False)
+    return images.astype(dtype)

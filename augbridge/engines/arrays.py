@@ -1,6 +1,6 @@
 """The array functions that mixing and targets need beyond drawing, so that both are written once."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -27,13 +27,13 @@ class ArrayNamespace(Namespace):
 
     def take(self, x: Array, indices: Array, axis: int = 0) -> Array:
         """Gather along `axis`. The indices must lie inside it."""
-        return np.take(x, indices, axis)
+        return np.asarray(x).take(indices, axis)
 
     def concatenate(self, parts: Sequence[Array], axis: int) -> Array:
         return np.concatenate(parts, axis)
 
     def reshape(self, x: Array, shape: Sequence[Size]) -> Array:
-        return np.reshape(x, shape)
+        return np.asarray(x).reshape(shape)
 
     def broadcast_to(self, x: Array, shape: Sequence[Size]) -> Array:
         return np.broadcast_to(x, shape)
@@ -43,10 +43,18 @@ class ArrayNamespace(Namespace):
         return np.where(condition, a, b)
 
     def least(self, x: Array, axis: int) -> Array:
-        return x.min(axis)
+        return np.minimum.reduce(x, axis)
 
     def most(self, x: Array, axis: int) -> Array:
-        return x.max(axis)
+        return np.maximum.reduce(x, axis)
+
+    def box_by_box(self, function: Callable[..., tuple[Array, ...]], *arguments: Any) -> tuple[Array, ...]:
+        """`function(self, *arguments)`, which does the same float arithmetic on each box of each image.
+
+        The arguments are texts, numbers and arrays. The first is (N, K, ...), as are the results, and the
+        other arrays broadcast to its first two axes.
+        """
+        return function(self, *arguments)
 
     def stack(self, parts: Sequence[Array]) -> Array:
         """Along a new last axis."""

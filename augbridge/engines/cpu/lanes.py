@@ -137,6 +137,7 @@ _arithmetic(operator.lshift, "shl")
 _arithmetic(operator.rshift, "ashr")
 _comparison(operator.lt, "<")
 _comparison(operator.ge, ">=")
+_comparison(operator.le, "<=")
 _comparison(operator.eq, "==")
 
 

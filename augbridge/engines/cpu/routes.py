@@ -42,7 +42,8 @@ def route_for(primitives: Sequence[p.Primitive], shape: Shape, source: np.dtype,
     steps = _written(primitives, shape)
     if may_copy and [step.kernel for step in steps[:-1]] == [aligned.nearest]:
         values = list(steps[0].values)
-        values[points.FILL_VALUE] = cast(np.array([values[points.FILL_VALUE]]), result)[0]
+        if fill_value := values[points.FILL_VALUE]:
+            values[points.FILL_VALUE] = cast(np.array([fill_value]), result)[0]
         steps = (Step(COPIER, aligned.copy, steps[0].shape, values),)
     return Route(steps, shape, steps[-1].shape)
 

@@ -195,11 +195,11 @@ def as_given(size: int) -> Recording:
     return Recording(np.empty((0, 5), np.uint32), np.zeros(end, np.float32), outputs)
 
 
-def record(values: Sequence[Value]) -> Recording:
-    """The instructions that lead from the inputs to `values`, without those that nothing needs."""
+def record(values: Sequence[Value], inputs: Sequence[Symbol] = _INPUTS) -> Recording:
+    """The instructions that lead from `inputs`, the oldest symbols, to `values`, and no others."""
     wanted = [_as_float(value) for value in values]
     # A stack, because a long spec makes chains deeper than Python may recurse.
-    pending, needed = list(wanted), {id(symbol): symbol for symbol in _INPUTS}
+    pending, needed = list(wanted), {id(symbol): symbol for symbol in inputs}
     constants: list[Any] = []
     while pending:
         value = pending.pop()
@@ -214,7 +214,7 @@ def record(values: Sequence[Value]) -> Recording:
     place = {id(value): register for register, value in enumerate([*symbols, *constants])}
     rows = [
         [symbol.operation, register, *[place[id(operand)] for operand in symbol.operands], 0, 0][:5]
-        for register, symbol in enumerate(symbols[len(_INPUTS) :], len(_INPUTS))
+        for register, symbol in enumerate(symbols[len(inputs) :], len(inputs))
     ]
     registers = np.array([0.0] * len(symbols) + constants, np.float32)
     ints = [value for value in constants if type(value) is int]

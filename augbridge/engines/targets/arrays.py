@@ -1,26 +1,39 @@
 """Following targets that are NumPy arrays."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
+from augbridge.core.arrays import Array
 from augbridge.core.errors import DataError
 from augbridge.engines import stepwise
-from augbridge.engines.arrays import ARRAYS
+from augbridge.engines.arrays import ArrayNamespace
 from augbridge.engines.stepwise import FLOAT32
 from augbridge.engines.targets.follow import Follower, Moving
 
 _EXACT_IN_FLOAT32 = 2**24
 
 
+class _Taped(ArrayNamespace):
+    def box_by_box(self, function: Callable[..., tuple[Array, ...]], *arguments: Any) -> tuple[Array, ...]:
+        from augbridge.engines.cpu.boxwise import run
+
+        return run(function, arguments)
+
+
+TAPED_ARRAYS = _Taped()
+"""NumPy, with the arithmetic on boxes left to the cpu engine."""
+
+
 def follower_of(spec: Any) -> Follower:
-    return Follower(ARRAYS, _sample_masks, spec.mask_fills, spec.keypoint_pairs)
+    return Follower(TAPED_ARRAYS, _sample_masks, spec.mask_fills, spec.keypoint_pairs)
 
 
 def _sample_masks(primitive: Moving, masks: np.ndarray) -> np.ndarray:
     """The engine copies uint8, uint16 and float32, and the smallest that holds the values is the fastest."""
     fill, kind = primitive.sampling.fill_value, masks.dtype.kind
-    if kind != "f" and (fill % 1 or np.array(fill).astype(np.int64).astype(masks.dtype) != fill):
+    if fill and kind != "f" and (fill % 1 or np.array(fill).astype(np.int64).astype(masks.dtype) != fill):
         raise DataError(f"mask_fill={fill:g} does not fit masks of {masks.dtype}. Change one of the two.")
     if masks.dtype in (np.uint8, np.uint16) or kind == "f":
         return stepwise.run([primitive], masks, masks.dtype)

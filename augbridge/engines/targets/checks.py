@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from augbridge.core.arrays import Array, Size
+from augbridge.core.arrays import Array, Size, Value
 from augbridge.core.elements import BoxFormat
 from augbridge.engines.arrays import ArrayNamespace
 from augbridge.engines.targets.formats import corners, label_rows
@@ -16,26 +16,41 @@ def check_boxes(
 ) -> None:
     """Refuse boxes that are plainly in another format. A box over the edge is clipped."""
     boxes, height, width = xp.floats(entries["boxes"]), xp.length(size[0]), xp.length(size[1])
-    # Rows of zeros or of -1 are padding.
-    used = (xp.most(xp.floats(~(boxes <= 0.0)), -1) * xp.floats(entries.get("box_valid", 1.0)) > 0.0)[
-        ..., None
-    ]
-
-    def refuse(wrong: Array, problem: str) -> None:
+    valid = xp.floats(entries.get("box_valid", 1.0))
+    [signs] = xp.box_by_box(_signs, boxes, valid, box_format, width, height)
+    # A row of zeros keeps a batch without boxes from having no greatest value.
+    found = xp.most(xp.concatenate([xp.floats([[0.0] * 5]), xp.reshape(signs, (-1, 5))], 0), 0) > 0.0
+    problems = {"hold NaN or infinity": found[0], "end before they begin": found[1]}
+    if box_format.startswith("rel_"):
+        problems["are in pixels"] = found[2]
+    else:
+        problems["are fractions of the image"] = found[3] & ~found[4]
+    for problem, wrong in problems.items():
         xp.require(
             ~wrong,
             f'The spec has box_format="{box_format}", but these boxes {problem}. Fix them, or declare their '
             'format, as in Spec(..., box_format="xywh") or "rel_xyxy".',
         )
 
-    refuse(_any(xp, used & ~(abs(boxes) < _LARGEST_FLOAT32)), "hold NaN or infinity")
+
+def _signs(
+    xp: ArrayNamespace, boxes: Array, valid: Array, box_format: BoxFormat, width: Value, height: Value
+) -> tuple[Array]:
+    """Whether each box is not finite, reversed, above 2, not whole in a real image, and above 1."""
+
+    def any_side(flags: Array) -> Array:
+        return xp.most(xp.floats(flags), -1)
+
     left, top, right, bottom = corners(boxes, box_format, width, height)
-    refuse(_any(xp, used & ((right < left) | (bottom < top))[..., None]), "end before they begin")
-    if box_format.startswith("rel_"):
-        refuse(_any(xp, used & (boxes > 2.0)), "are in pixels")
-    else:
-        fractions = _any(xp, used & (boxes > xp.floor(boxes))) & ~_any(xp, used & (boxes > 1.01))
-        refuse(fractions & (xp.minimum(height, width) > 4.0), "are fractions of the image")
+    signs = [
+        any_side(~(abs(boxes) < _LARGEST_FLOAT32)),
+        xp.floats((right < left) | (bottom < top)),
+        any_side(boxes > 2.0),
+        any_side(boxes > xp.floor(boxes)) * xp.floats(xp.minimum(height, width) > 4.0),
+        any_side(boxes > 1.01),
+    ]
+    # Rows of zeros or of -1 are padding.
+    return (xp.stack(signs) * (any_side(~(boxes <= 0.0)) * valid)[..., None],)
 
 
 def check_class_numbers(xp: ArrayNamespace, labels: Array, classes: int | None) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial, reduce
+from itertools import chain
 from operator import add
 from typing import TypeAlias
 
@@ -18,6 +19,8 @@ from augbridge.engines.targets import outlines
 from augbridge.engines.targets.motions import Motion, motion_of, whole_frame
 
 Moving: TypeAlias = Warp | Homography | Displace
+Followed: TypeAlias = Moving | Mix | Blend
+"""All other primitives leave targets as they are."""
 _PIECES = 24
 # Keypoints on the frame's edge stay visible, whatever the rounding.
 _SLACK = 1e-3
@@ -85,12 +88,10 @@ class Follower:
         return self._cut(boxes, outlines.sides(xp, whole_frame(xp, motion.size)))
 
     def _cut(self, targets: Targets, half_planes: list[outlines.HalfPlane]) -> Targets:
-        xp, edges = self.xp, targets["edges"]
-        if not half_planes:
-            return {"edges": edges, "share": targets["share"]}
-        kept = reduce(partial(outlines.cut, xp), half_planes, edges)
-        share = outlines.area(xp, kept) / xp.maximum(outlines.area(xp, edges), 1e-12)
-        return {"edges": kept, "share": targets["share"] * share}
+        edges, share = targets["edges"], targets["share"]
+        if half_planes:
+            edges, share = self.xp.box_by_box(outlines.within, edges, share, *chain(*half_planes))
+        return {"edges": edges, "share": share}
 
     def _move_points(self, targets: Targets, motion: Motion) -> Targets:
         xp, points, visible = self.xp, targets["points"], targets["visible"]
@@ -158,7 +159,8 @@ class Follower:
             hidden = inside(xp, box, placed["points"][..., 0], placed["points"][..., 1])
             covered["visible"] = xp.where(hidden, 0.0, placed["visible"])
         if "edges" in placed:
-            covered["edges"], share = outlines.without(xp, placed["edges"], box)
+            sides = (xp.per_sample(value, 3) for value in box)
+            covered["edges"], share = xp.box_by_box(outlines.without, placed["edges"], *sides)
             covered["share"] = placed["share"] * share
         return covered
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from augbridge.core.arrays import Array, Size
+from augbridge.core.arrays import Array, Size, Value
 from augbridge.core.batch import MASK_PREFIX, Targets
 from augbridge.core.elements import BoxFormat
 from augbridge.core.errors import DataError
@@ -86,12 +86,19 @@ def _read_boxes(
     boxes, height, width = xp.floats(entries["boxes"]), xp.length(size[0]), xp.length(size[1])
     if len(boxes.shape) != 3 or boxes.shape[2] not in (None, 4):
         raise DataError(f"Boxes are (boxes, 4) for each image, but these are {tuple(boxes.shape[1:])}.")
+    valid = xp.floats(entries.get("box_valid", 1.0))
+    edges, share = xp.box_by_box(_outlined, boxes, valid, box_format, width, height)
+    labels = {"box_labels": entries["box_labels"]} if "box_labels" in entries else {}
+    return {"edges": edges, "share": share, **labels}
+
+
+def _outlined(
+    xp: ArrayNamespace, boxes: Array, valid: Array, box_format: BoxFormat, width: Value, height: Value
+) -> tuple[Array, Array]:
     left, top, right, bottom = corners(boxes, box_format, width, height)
     left, right = xp.clip(left, 0.0, width), xp.clip(right, 0.0, width)
     top, bottom = xp.clip(top, 0.0, height), xp.clip(bottom, 0.0, height)
-    share = xp.floats((right > left) & (bottom > top)) * xp.floats(entries.get("box_valid", 1.0))
-    labels = {"box_labels": entries["box_labels"]} if "box_labels" in entries else {}
-    return {"edges": outlines.outline(xp, left, top, right, bottom), "share": share, **labels}
+    return outlines.outline(xp, left, top, right, bottom), xp.floats((right > left) & (bottom > top)) * valid
 
 
 def corners(
@@ -116,10 +123,24 @@ def _write_boxes(
     box_format: BoxFormat,
     min_visibility: float,
 ) -> dict[str, Array]:
-    height, width = xp.length(size[0]), xp.length(size[1])
-    limits = zip(outlines.extent(xp, targets["edges"]), (width, height) * 2, strict=True)
+    settings = box_format, xp.length(size[1]), xp.length(size[0]), min_visibility - 1e-4
+    boxes, valid = xp.box_by_box(_enclosed, targets["edges"], targets["share"], *settings)
+    labels = {"box_labels": targets["box_labels"]} if "box_labels" in targets else {}
+    return {"boxes": boxes, "box_valid": valid > 0.0, **labels}
+
+
+def _enclosed(
+    xp: ArrayNamespace,
+    edges: Array,
+    share: Array,
+    box_format: BoxFormat,
+    width: Value,
+    height: Value,
+    least_share: Value,
+) -> tuple[Array, Array]:
+    limits = zip(outlines.extent(xp, edges), (width, height) * 2, strict=True)
     left, top, right, bottom = (xp.clip(side, 0.0, limit) for side, limit in limits)
-    seen = (targets["share"] > 1e-6) & (targets["share"] >= min_visibility - 1e-4)
+    seen = (share > 1e-6) & (share >= least_share)
     valid = seen & (right - left > _LEAST_SIDE) & (bottom - top > _LEAST_SIDE)
     layout = box_format.removeprefix("rel_")
     if layout != box_format:
@@ -130,8 +151,7 @@ def _write_boxes(
         "xywh": (left, top, right - left, bottom - top),
         "cxcywh": ((left + right) / 2, (top + bottom) / 2, right - left, bottom - top),
     }
-    entries = {"boxes": xp.where(valid[..., None], xp.stack(columns[layout]), 0.0), "box_valid": valid}
-    return entries | ({"box_labels": targets["box_labels"]} if "box_labels" in targets else {})
+    return xp.where(valid[..., None], xp.stack(columns[layout]), 0.0), xp.floats(valid)
 
 
 def _read_points(xp: ArrayNamespace, entries: Mapping[str, Any]) -> Targets:

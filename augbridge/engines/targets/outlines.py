@@ -34,8 +34,9 @@ def area(xp: ArrayNamespace, edges: Array) -> Array:
 
 
 def moved(xp: ArrayNamespace, edges: Array, point_map: PointMap) -> Array:
-    x0, y0, x1, y1 = _ends(edges)
-    return xp.stack([*point_map(x0, y0), *point_map(x1, y1)])
+    count, boxes, segments, _ = xp.shape(edges)
+    ends = xp.reshape(edges, (count, boxes, 2 * segments, 2))
+    return xp.reshape(xp.stack(point_map(ends[..., 0], ends[..., 1])), (count, boxes, segments, 4))
 
 
 def divided(xp: ArrayNamespace, edges: Array, pieces: int) -> Array:
@@ -75,13 +76,22 @@ def cut(xp: ArrayNamespace, edges: Array, half_plane: HalfPlane) -> Array:
     return xp.concatenate([xp.stack(kept), xp.stack([*first, *second])], 2)
 
 
-def without(xp: ArrayNamespace, edges: Array, box: Box) -> tuple[Array, Array]:
-    """Each outline once `box` hides part of it, and the share of its extent that stays in sight.
+def within(xp: ArrayNamespace, edges: Array, share: Array, *half_planes: Value) -> tuple[Array, Array]:
+    """Each outline in all of the half-planes, whose values follow each other, and what remains of `share`."""
+    kept = edges
+    for first in range(0, len(half_planes), 3):
+        kept = cut(xp, kept, (half_planes[first], half_planes[first + 1], half_planes[first + 2]))
+    return kept, share * (area(xp, kept) / xp.maximum(area(xp, edges), 1e-12))
+
+
+def without(
+    xp: ArrayNamespace, edges: Array, x: Value, y: Value, width: Value, height: Value
+) -> tuple[Array, Array]:
+    """Each outline once a box hides part of it, and the share of its extent that stays in sight.
 
     An outline shrinks only where the box lies right across one of its ends.
     """
     left, top, right, bottom = (side[..., None] for side in extent(xp, edges))
-    x, y, width, height = (xp.per_sample(xp.floats(value), 3) for value in box)
     across = xp.maximum(xp.minimum(right, x + width) - xp.maximum(left, x), 0.0)
     down = xp.maximum(xp.minimum(bottom, y + height) - xp.maximum(top, y), 0.0)
     share = 1.0 - across * down / xp.maximum((right - left) * (bottom - top), 1e-12)
