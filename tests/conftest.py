@@ -11,12 +11,15 @@ from augbridge.backends import BACKENDS
 settings.register_profile("repeatable", derandomize=True, deadline=None, database=None)
 settings.load_profile("repeatable")
 
+# An environment without some library names the backends that it has. None is ever skipped silently.
+TESTED = os.environ.get("AUGBRIDGE_TEST_BACKENDS", ",".join(BACKENDS)).split(",")
 
-@pytest.fixture(params=list(BACKENDS))
+
+@pytest.fixture(params=TESTED)
 def backend(request):
     return request.param
 
 
-@pytest.fixture(params=[name for name, entry in BACKENDS.items() if entry.native])
+@pytest.fixture(params=[name for name in TESTED if BACKENDS[name].native])
 def library(request):
     return request.param

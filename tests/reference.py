@@ -1,4 +1,4 @@
-"""What each op means with its ranges pinned, written plainly on SciPy, Pillow, OpenCV and tf.image.
+"""What each op means with its ranges pinned, written plainly on SciPy, Pillow, OpenCV and Matplotlib.
 
 It shares no code with the engines or with the ops' lowering.
 """
@@ -8,6 +8,7 @@ from importlib import resources
 
 import cv2
 import numpy as np
+from matplotlib import colors
 from PIL import Image, ImageEnhance, ImageOps
 from scipy import ndimage
 
@@ -299,10 +300,11 @@ def _on_levels(op, levels):
     return _jpeg(levels, quality) if rgb else _per_channel(lambda plane: _jpeg(plane, quality), levels)
 
 
-def _tf_image():
-    import tensorflow as tf
-
-    return tf.image
+def _hsv(unit, turns=0, saturation=1):
+    hsv = colors.rgb_to_hsv(unit.clip(0, 1))
+    hsv[..., 0] = (hsv[..., 0] + turns) % 1
+    hsv[..., 1] = np.minimum(hsv[..., 1] * saturation, 1)
+    return colors.hsv_to_rgb(hsv)
 
 
 def _colour(op, unit):
@@ -322,17 +324,17 @@ def _colour(op, unit):
         case ab.ChannelShift():
             return unit + pinned(op.offset)
         case ab.Contrast(pivot="channel"):
-            return _tf_image().adjust_contrast(np.float32(unit), pinned(op.factor)).numpy()
+            return unit.mean(axis=(0, 1)) + (unit - unit.mean(axis=(0, 1))) * pinned(op.factor)
         case ab.Contrast():
             return _luma(unit).mean() + (unit - _luma(unit).mean()) * pinned(op.factor)
         case ab.Saturation() | ab.Hue() if unit.shape[-1] == 1:
             return unit
         case ab.Saturation(model="hsv"):
-            return _tf_image().adjust_saturation(np.float32(unit), pinned(op.factor)).numpy()
+            return _hsv(unit, saturation=pinned(op.factor))
         case ab.Saturation():
             return _luma(unit) + (unit - _luma(unit)) * pinned(op.factor)
         case ab.Hue():
-            return _tf_image().adjust_hue(np.float32(unit), pinned(op.degrees) / 360).numpy()
+            return _hsv(unit, turns=pinned(op.degrees) / 360)
         case ab.Sharpness():
             smooth = unit.copy()
             kernel = np.array([[1, 1, 1], [1, 5, 1], [1, 1, 1]])[..., None] / 13

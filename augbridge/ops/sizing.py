@@ -145,8 +145,8 @@ class CenterCrop(Crop):
 class RandomCrop(Crop):
     """Cut out a window at a random place. `x` and `y` narrow the place: 0 is left or top, 1 the far side.
 
-    >>> RandomCrop(28, 28).for_eval()
-    CenterCrop(height=28, width=28)
+    >>> RandomCrop(160, 160).for_eval()
+    CenterCrop(height=160, width=160)
     """
 
     x: Position = field(default=(0.0, 1.0), kw_only=True)

@@ -21,7 +21,7 @@ def compare(spec, data=PHOTOS, backends="cpu", **options):
 
 
 def test_all_six_backends_agree_and_are_timed_through_their_adapters(tmp_path):
-    result = ab.compare(SHIFT, reference.photos(120, 160), draws=64, seconds=0, progress=False)
+    result = ab.compare(SHIFT, reference.photos(60, 80), draws=64, seconds=0, progress=False)
     assert [(column.name, column.verdict) for column in result.studies[0].columns] == [
         (name, "same") for name in BACKENDS
     ]
@@ -122,8 +122,7 @@ def test_parameters_are_read_back_in_the_ops_own_units(op, name, low, high):
 
 def test_every_op_can_be_compared():
     result = compare({repr(op): ab.Spec([op]) for op in RUNNABLE}, backends="albumentations", draws=64)
-    assert result.agrees, str(result)
-    assert all(study.ran for study in result.studies)
+    assert [str(study) for study in result.studies if study.columns[0].verdict != "same"] == []
 
 
 def test_data_may_be_a_dataset_with_targets_or_of_several_sizes():

@@ -245,3 +245,18 @@ def test_sharpness_leaves_a_flat_image_flat(backend):
 )
 def test_the_reference_agrees_with_pillow(name, op):
     assert error_in_levels(ab.Spec([op]), PHOTOS, reference.pillow(name, 1.4, PHOTOS)) < 0.7
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "op"),
+    [
+        ("adjust_contrast", 1.4, ab.Contrast(pin(1.4))),
+        ("adjust_saturation", 1.8, ab.Saturation(pin(1.8), model="hsv")),
+        ("adjust_hue", 0.25, ab.Hue(pin(90))),
+    ],
+)
+def test_the_reference_agrees_with_tensorflow(name, value, op):
+    import tensorflow as tf
+
+    theirs = getattr(tf.image, name)(np.float32(PHOTOS / 255), value).numpy().clip(0, 1) * 255
+    assert error_in_levels(ab.Spec([op]), PHOTOS, theirs) < 0.01

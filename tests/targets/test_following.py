@@ -8,7 +8,6 @@ from hypothesis import strategies as st
 from scenes import HEIGHT, WIDTH, assert_keypoint_follows, assert_targets_follow, extent, holds, scene
 
 import augbridge as ab
-from augbridge.backends import BACKENDS
 from augbridge.core.arrays import NUMPY
 from augbridge.core.draws import Draws, Samples
 from augbridge.engines import cpu
@@ -33,7 +32,6 @@ def test_targets_follow_each_op(op, backend):
     assert_targets_follow(ab.build(ab.Spec([op], fill="constant"), backend, seed=0)(scene(8)))
 
 
-@pytest.mark.parametrize("backend", BACKENDS)
 def test_targets_follow_random_specs(backend):
     @settings(max_examples=150 if backend == "cpu" else 10)
     @given(specs(MOVING, 3, fill="constant"))

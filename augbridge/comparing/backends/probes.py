@@ -56,10 +56,14 @@ def markers(height: int, width: int, channels: int) -> Probe:
         ground = np.median(grey[::3, ::3])
         weights = grey - (ground + (grey.max() - ground) / 3)
         count, labels = cv2.connectedComponents((weights > 0).view(np.uint8))
-        if count != 4 or labels[[0, -1]].any() or labels[:, [0, -1]].any():
+        # What touches the rim is cut off, or is a reflection.
+        whole = np.setdiff1d(np.arange(1, count), np.append(labels[[0, -1]], labels[:, [0, -1]]))
+        if len(whole) != 3:
             return {}
         rows, columns = inside = np.nonzero(weights > 0)
-        mass, x, y = (np.bincount(labels[inside], weights[inside] * term)[1:] for term in (1, columns, rows))
+        mass, x, y = (
+            np.bincount(labels[inside], weights[inside] * term)[whole] for term in (1, columns, rows)
+        )
         found = (np.stack([x, y], 1) / mass[:, None] - (np.array(grey.shape[::-1]) - 1) / 2)[mass.argsort()]
         growth = np.diff(np.log(np.sort(mass)))
         # A disc that is partly erased would be taken for another.
@@ -71,7 +75,8 @@ def markers(height: int, width: int, channels: int) -> Probe:
 
 def tones(height: int, width: int, channels: int, *, with_detail: bool) -> Probe:
     """Waves of one hue, which look much the same wherever they are moved."""
-    x, y = np.moveaxis(_points(height, width), -1, 0) * (8 * math.pi / min(height, width))
+    pace = 2 * math.pi / max(min(height, width) / 4, min(height, width, 48) / 2)
+    x, y = np.moveaxis(_points(height, width), -1, 0) * pace
     tint = (1.25, 0.92, 0.7) if channels == 3 else np.linspace(1.1, 0.9, channels)
     checks = 6 * np.sign(np.sin(np.arange(width) * 0.9) * np.sin(np.arange(height)[:, None] * 0.7) + 1e-6)
     image = np.rint((112 + 36 * np.sin(x) * np.cos(y) + checks * with_detail)[..., None] * tint)
@@ -103,7 +108,8 @@ def tones(height: int, width: int, channels: int, *, with_detail: bool) -> Probe
             found["hue (degrees)"] = turn if found["saturation"] * found["brightness"] > 0.2 else 0.0
         return found
 
-    precision = {"brightness": 0.02, "contrast": 0.04, "black share": 0.01, "fine detail": 0.08}
+    # Each interpolation flattens the waves a little.
+    precision = {"brightness": 0.02, "contrast": 0.03 + pace**2 / 2, "black share": 0.01, "fine detail": 0.08}
     return Probe(image, read, precision | {"saturation": 0.04, "hue (degrees)": 2.0})
 
 

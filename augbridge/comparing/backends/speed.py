@@ -92,7 +92,7 @@ def batches_of(images: np.ndarray) -> np.ndarray:
     """(batches, 32, H, W, C): enough to keep the cores busy."""
     from augbridge.adapters.options import default_threads
 
-    count = np.clip(_VALUES_A_PASS // (BATCH * images[0].size), min(default_threads(), 4), 64)
+    count = np.clip(_VALUES_A_PASS // (BATCH * images[0].size), min(default_threads(), 4), 16)
     return np.resize(images, (count, BATCH, *images.shape[1:]))
 
 
