@@ -13,34 +13,39 @@ _TERMS_A_LOOP = 64
 def separable_filter(xp: TensorNamespace, step: SeparableFilter, images: Array) -> Array:
     count, height, width, channels = xp.shape(images)
     size, weights = len(step.weights), xp.table(step.weights, count)
-    rows = _mirrored_rows(xp, images, size // 2)
-    rows = xp.barrier(_weighted(xp, weights, (rows[:, i : i + height] for i in range(size))))
+    down = xp.barrier(_mirrored(xp, height, size // 2))
+    rows = _as_rows(xp, images)
+    rows = xp.barrier(_weighted(xp, weights, (xp.lines(rows, down[i : i + height], 1) for i in range(size))))
+    rows = _widened(xp, xp.reshape(rows, xp.shape(images)), size // 2)
     shifted = (rows[:, :, i * channels : (i + width) * channels] for i in range(size))
-    return xp.reshape(_weighted(xp, weights, shifted), xp.shape(images))
+    return xp.reshape(xp.barrier(_weighted(xp, weights, shifted)), xp.shape(images))
 
 
 def square_filter(xp: TensorNamespace, step: Filter, images: Array) -> Array:
     count, height, width, channels = xp.shape(images)
     size, weights = len(step.weights), xp.table(sum(step.weights, ()), count)
-    rows = _mirrored_rows(xp, images, size // 2)
+    rows = _widened(xp, xp.lines(images, _mirrored(xp, height, size // 2), 1), size // 2)
     shifted = (
         rows[:, i : i + height, j * channels : (j + width) * channels]
         for i in range(size)
         for j in range(size)
     )
-    return xp.reshape(_weighted(xp, weights, shifted), xp.shape(images))
+    return xp.reshape(xp.barrier(_weighted(xp, weights, shifted)), xp.shape(images))
 
 
-def _mirrored_rows(xp: TensorNamespace, images: Array, radius: int) -> Array:
-    """The images within a mirrored rim, as (N, rows, values): a loop over a whole row vectorises."""
+def _mirrored(xp: TensorNamespace, side: Size, radius: int) -> Array:
+    return filled_indices(xp, "mirror", side, -radius, side + 2 * radius)
+
+
+def _widened(xp: TensorNamespace, images: Array, radius: int) -> Array:
+    """The rows, with mirrored ends."""
+    return xp.barrier(_as_rows(xp, xp.lines(images, _mirrored(xp, xp.shape(images)[2], radius), 2)))
+
+
+def _as_rows(xp: TensorNamespace, images: Array) -> Array:
+    """(N, H, W * C): a loop over a whole row vectorises."""
     count, height, width, channels = xp.shape(images)
-
-    def indices(side: Size) -> Array:
-        return filled_indices(xp, "mirror", side, -radius, side + 2 * radius)
-
-    wide = xp.barrier(xp.take(images, indices(width), 2))
-    rows = xp.reshape(wide, (count, height, (width + 2 * radius) * channels))
-    return xp.barrier(xp.take(rows, indices(height), 1))
+    return xp.reshape(images, (count, height, width * channels))
 
 
 def _weighted(xp: TensorNamespace, weights: Array, views: Iterable[Array]) -> Array:

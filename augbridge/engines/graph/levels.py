@@ -13,13 +13,14 @@ LEVELS = 256
 
 
 def on_levels(kernel: Kernel) -> Kernel:
-    """A kernel for values in the primitive's range."""
+    """A kernel for values of any dtype in the primitive's range."""
 
     def run(xp: TensorNamespace, step: OnLevels, images: Array) -> Array:
         low, high = step.value_range
+        values = xp.floats(images)
         if step.value_range == (0, 255):
-            return kernel(xp, step, nearest_level(xp, images))
-        levels = nearest_level(xp, (images - low) * (255 / (high - low)))
+            return kernel(xp, step, values if xp.dtype(images) == "uint8" else nearest_level(xp, values))
+        levels = nearest_level(xp, (values - low) * (255 / (high - low)))
         return kernel(xp, step, levels) * ((high - low) / 255) + low
 
     return run
@@ -41,7 +42,7 @@ def quantize(xp: TensorNamespace, step: Quantize, levels: Array) -> Array:
 
 def equalization(xp: TensorNamespace, step: Equalization, levels: Array) -> Array:
     count, _, _, channels = xp.shape(levels)
-    bins = xp.barrier(_bins(xp, _planes(xp, levels), levels))
+    bins = _bins(xp, _planes(xp, levels), levels)
     below = xp.floats(xp.cumsum(_histograms(xp, bins, count * channels)))
     total = below[:, -1:]
     darkest = xp.least(xp.where(below > 0.0, below, total), 1)[:, None]
@@ -88,11 +89,11 @@ def _tile_curves(
 ) -> Array:
     """Flat, in the order of sample, channel, row of tiles, column of tiles and level."""
     (count, height, width, channels), tiles = xp.shape(levels), step.tiles
-    padded = xp.take(levels, filled_indices(xp, "mirror", height, 0, tall * tiles), 1)
-    padded = xp.take(padded, filled_indices(xp, "mirror", width, 0, wide * tiles), 2)
+    padded = xp.lines(levels, filled_indices(xp, "mirror", height, 0, tall * tiles), 1)
+    padded = xp.lines(padded, filled_indices(xp, "mirror", width, 0, wide * tiles), 2)
     rows, columns = xp.arange(tall * tiles) // tall, xp.arange(wide * tiles) // wide
     tile = xp.barrier(rows[:, None] * tiles + columns)[None, :, :, None]
-    bins = xp.barrier(_bins(xp, _planes(xp, levels) * (tiles * tiles) + tile, padded))
+    bins = _bins(xp, _planes(xp, levels) * (tiles * tiles) + tile, padded)
     counts = xp.floats(_histograms(xp, bins, count * channels * tiles * tiles))
     counts, area = xp.reshape(counts, (count, channels * tiles * tiles, LEVELS)), xp.length(tall * wide)
     kept = xp.minimum(counts, xp.maximum(xp.floor(xp.per_sample(step.limit, 3) * (area / LEVELS)), 1.0))

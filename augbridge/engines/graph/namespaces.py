@@ -4,6 +4,7 @@ TensorFlow has its own instance because tf.data runs it even when Keras runs on 
 """
 
 import functools
+import math
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
@@ -58,6 +59,9 @@ class TensorNamespace(ArrayNamespace, ABC):
         """`x`, which XLA must compute once and store. Left alone, it may repeat the work for each reader."""
         return x
 
+    def under_xla(self) -> bool:
+        return False
+
     def in_plain_graph(self) -> bool:
         """Whether TensorFlow is tracing a graph that XLA will not compile."""
         return False
@@ -111,6 +115,20 @@ class TensorNamespace(ArrayNamespace, ABC):
     def pad(self, x: Array, widths: Sequence[tuple[int, int]]) -> Array:
         """Surround with zeros."""
         return self.ops.pad(x, widths)
+
+    def lines(self, x: Array, indices: Array, axis: int) -> Array:
+        """`take` of one axis of indices, on a large tensor.
+
+        XLA lays the result of a gather out with the gathered axis first, so there it has to be the first.
+        """
+        if not self.under_xla():
+            return self.take(x, indices, axis)
+        shape = self.shape(x)
+        count, rest = math.prod(shape[:axis]), shape[axis + 1 :]
+        flat = self.reshape(x, (count * shape[axis], *rest))
+        # Without the barrier, XLA would work out and store every index as it compiles.
+        taken = self.take(flat, self.barrier(self.arange(count) * shape[axis])[:, None] + indices)
+        return self.reshape(taken, (*shape[:axis], self.shape(indices)[0], *rest))
 
     def transpose(self, x: Array, axes: Sequence[int]) -> Array:
         return self.ops.transpose(x, tuple(axes))
@@ -199,6 +217,9 @@ class JaxNamespace(KerasNamespace):
     def barrier(self, x: Array) -> Array:
         return require("jax").lax.optimization_barrier(x)
 
+    def under_xla(self) -> bool:
+        return True
+
 
 class TensorFlowNamespace(TensorNamespace):
     is_tensorflow = True
@@ -272,12 +293,13 @@ class TensorFlowNamespace(TensorNamespace):
         return tf.function(functools.partial(function), jit_compile=True, autograph=False)
 
     def barrier(self, x: Array) -> Array:
-        if self.ops.executing_eagerly() or self.in_plain_graph():
-            return x
-        return tensorflow_internals.optimization_barrier(x)
+        return tensorflow_internals.optimization_barrier(x) if self.under_xla() else x
+
+    def under_xla(self) -> bool:
+        return not self.ops.executing_eagerly() and tensorflow_internals.xla_is_compiling()
 
     def in_plain_graph(self) -> bool:
-        return not (self.ops.executing_eagerly() or tensorflow_internals.xla_is_compiling())
+        return not (self.ops.executing_eagerly() or self.under_xla())
 
     def call_as_written(self, function: Callable[..., Array], *arguments: Any) -> Array:
         return self.ops.autograph.experimental.do_not_convert(function)(*arguments)

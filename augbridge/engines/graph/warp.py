@@ -52,7 +52,7 @@ def displace(xp: TensorNamespace, step: Displace, images: Array) -> Array:
         cells = nodes.shape[axis] - 1
         place = xp.barrier(centres(xp, side) * (cells / xp.length(side)))
         share = (place - xp.floor(place))[:, *[None] * (2 - axis)]
-        before, after = (xp.take(nodes, xp.ints(place) + offset, axis) for offset in (0, 1))
+        before, after = (xp.lines(nodes, xp.ints(place) + offset, axis) for offset in (0, 1))
         return before + (after - before) * (share * share * (3.0 - 2.0 * share) if step.smooth else share)
 
     def field(rows: tuple[tuple[Value, ...], ...]) -> Array:
@@ -139,8 +139,32 @@ def _taps(xp: TensorNamespace, step: Warp, images: Array) -> Taps:
 def _gather_lines(xp: TensorNamespace, step: Warp, images: Array) -> Array:
     """Whole rows and then whole columns, where all samples read the same ones."""
     down, across = _taps(xp, step, images)
-    rows = _mix(xp, step.sampling, down, lambda index: xp.take(images, index[0, :, 0], 1))
-    return _mix(xp, step.sampling, across, lambda index: xp.take(rows, index[0, 0, :], 2))
+
+    # A resize shares one loop between both axes, where the layout of a plain gather costs nothing.
+    take = xp.lines if step.whole_pixels else xp.take
+
+    def along(source: Array, axis: int, taps: list[Tap], part: slice = slice(None)) -> Array:
+        cut = (slice(None),) * axis + (part,)
+        taps = [Tap(index[cut], None if weight is None else weight[cut]) for index, weight in taps]
+        return _mix(xp, step.sampling, taps, lambda index: take(source, xp.reshape(index, (-1,)), axis))
+
+    if (left := _left_margin(step, images)) is None:
+        return along(along(images, 1, down), 2, across)
+    # Only the margins need a gather. The rows between them are copied whole.
+    right = left + images.shape[2]
+    before = [along(images, 2, across, slice(left))] if left else []
+    after = [along(images, 2, across, slice(right, None))] if right < step.size[1] else []
+    dtype = xp.dtype([*before, *after, images][0])
+    return along(xp.barrier(xp.concatenate([*before, xp.cast(images, dtype), *after], 2)), 1, down)
+
+
+def _left_margin(step: Warp, images: Array) -> int | None:
+    """Where the source's columns begin, if the warp shows all of them as they are."""
+    known = step.matrix.xx, step.matrix.x0, step.size[1], images.shape[2]
+    if step.window or not step.whole_pixels or not all(map(is_constant, known)):
+        return None
+    slope, start, size, side = known
+    return int(-start) if slope == 1 and 0 <= -start <= size - side else None
 
 
 def _gather_rows_first(xp: TensorNamespace, step: Warp, images: Array) -> Array:
@@ -213,5 +237,5 @@ def _filter(xp: TensorNamespace, images: Array, axis: int, size: Size) -> Array:
     trailing, count = [None] * (3 - axis), index.shape[1]
     if count is None or count > _MOST_UNROLLED_TAPS:
         return xp.sum(xp.floats(xp.take(images, index, axis)) * weights[:, :, *trailing], axis + 1)
-    terms = [xp.floats(xp.take(images, index[:, k], axis)) * weights[:, k, *trailing] for k in range(count)]
+    terms = [xp.floats(xp.lines(images, index[:, k], axis)) * weights[:, k, *trailing] for k in range(count)]
     return sum(terms[1:], terms[0])
