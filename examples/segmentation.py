@@ -51,4 +51,10 @@ model = keras.Sequential(
     ]
 )
 model.compile(keras.optimizers.Adam(0.01), keras.losses.SparseCategoricalCrossentropy(ignore_class=IGNORED))
-model.fit(train.map(as_pair), validation_data=validation.map(as_pair), epochs=arguments.epochs, verbose=2)
+model.fit(
+    train.map(as_pair),
+    validation_data=validation.map(as_pair),
+    epochs=arguments.epochs,
+    shuffle=False,
+    verbose=2,
+)

@@ -11,7 +11,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 import augbridge as ab
 from augbridge.backends import BACKENDS
-from augbridge.comparing.pictures import draw, result_levels
+from augbridge.comparing.pictures import Levels, draw
 from augbridge.comparing.samples import take_sample
 from augbridge.core.records import parameters
 from augbridge.ops.base import REGISTRY
@@ -32,7 +32,7 @@ FAMILIES = {
     "normalization": "Normalisation",
 }
 SIZE = (240, 240)
-INTRODUCTION = f"""\
+INTRODUCTION = """\
 # Ops
 
 <!-- Written by scripts/ops_page.py. -->
@@ -41,15 +41,17 @@ Every op takes `p`. A pair is a uniform range; see [what a spec means](spec.md).
 
 ![What each op does to a photo](gallery.jpg)
 
+Each picture is scaled to fit its cell. [Photo credits](../augbridge/comparing/photos/CREDITS.md).
+
 ## Support
 
-The verdict of `ab.explain` for each op's example below, on {SIZE[0]}x{SIZE[1]} RGB images. Other parameters, neighbours and
-shapes can have [other verdicts](backends.md).
+The verdict of `ab.explain` for each op's example below, at its default `p`, on square RGB images.
+Other parameters, neighbours and shapes can have [other verdicts](backends.md).
 
 - **native**: stock objects, or the engine itself.
 - **bridged**: our draws, on the library's kernel. With a star, on our kernel.
-- **no export**: the library's extension point cannot hold the op, so `ab.export` refuses it. `ab.build`, the flows
-  and `ab.map_dataset` still run it on that backend.
+- **no export**: the library's extension point cannot hold the op, so `ab.export` refuses it. `ab.build`,
+  the flows and `ab.map_dataset` still run it on that backend.
 """
 
 
@@ -78,7 +80,7 @@ def example(kind):
 
 
 def verdict(op, backend):
-    spec, size = ab.Spec([op]), SIZE
+    spec, size = ab.Spec([op.replace(p=type(op).p)]), SIZE
     if isinstance(op, ab.ZCAWhiten):
         spec, size = spec.fit(np.arange(24, dtype=np.uint8).reshape(2, 2, 2, 3)), (2, 2)
     [row] = ab.explain(spec, backend, image_size=(*size, 3)).rows
@@ -121,19 +123,16 @@ def page():
 
 
 def gallery(across=10, side=128):
-    """Each example with `p=1`: of twelve draws, the one that shows most."""
-    photos = take_sample(None, ab.Spec(), 4, (SIZE[0], 320)).images
-    ops = [op for op in examples() if family(type(op)) != "Normalisation"]
-    cells = [("input", draw({"images": photos[1]}, result_levels(ab.Spec(), photos)))]
-    for op in ops:
-        spec = ab.Spec([op.replace(p=1)], fill="constant")
-        augment = ab.build(spec, seed=0)
+    """Each example with `p=1`, in one of its stronger draws."""
+    wide = take_sample(None, ab.Spec(), 4, (200, 260)).images
+    cells = [("input", draw({"images": wide[1]}, Levels(0, 255)))]
+    for op in (op for op in examples() if family(type(op)) != "Normalisation"):
+        photos = wide[:, :, 30:-30] if isinstance(op, ab.Rotate90) else wide
+        augment = ab.build(ab.Spec([op.replace(p=1)], fill="constant"), seed=0)
         results = [augment({"images": photos})["images"][1] for _ in range(12)]
-        shown = max(
-            results,
-            key=lambda r: np.abs(r - np.float32(photos[1])).mean() if r.shape == photos[1].shape else r.size,
-        )
-        cells.append((type(op).__name__, draw({"images": shown}, result_levels(spec, photos))))
+        if results[0].shape == results[1].shape == photos[1].shape:
+            results.sort(key=lambda result: np.abs(result - np.float32(photos[1])).mean())
+        cells.append((type(op).__name__, draw({"images": results[9]}, Levels(0, 255))))
     sheet = Image.new("RGB", (across * (side + 6), -(-len(cells) // across) * (side + 24)), "white")
     for number, (name, cell) in enumerate(cells):
         x, y = number % across * (side + 6), number // across * (side + 24)

@@ -94,8 +94,8 @@ class Rotate90(Geometric):
 
     Images that are not square need a fixed number of turns, or a batch would hold two shapes.
 
-    >>> Rotate90(turns=1)
-    Rotate90(turns=(1, 1))
+    >>> Rotate90().turns
+    (0, 3)
     """
 
     turns: Annotated[Range, Span(None, -3, 3, whole=True)] = (0, 3)
@@ -178,8 +178,8 @@ class Rotate(Resampling):
 class Shift(Resampling):
     """Move by fractions of the width and height. Positive moves the content right and down.
 
-    >>> Shift(x=0.1, y=(0, 0.2))
-    Shift(x=(-0.1, 0.1), y=(0.0, 0.2))
+    >>> Shift(x=0.1, y=0.2)
+    Shift(x=(-0.1, 0.1), y=(-0.2, 0.2))
     """
 
     x: Annotated[Range, Span(0, -1, 1)] = (0.0, 0.0)
@@ -196,8 +196,8 @@ class Zoom(Resampling):
     A `scale` above 1 enlarges the content. `view` is 1 / scale, the share of the image in sight, which is
     what Keras and ImageDataGenerator draw. With `per_axis`, width and height draw separately.
 
-    >>> Zoom(scale=0.2)
-    Zoom(scale=(0.8, 1.2))
+    >>> Zoom(scale=0.15, per_axis=True)
+    Zoom(scale=(0.85, 1.15), per_axis=True)
     """
 
     scale: Annotated[Range | None, Span(1, 0.001, 1000)] = None
