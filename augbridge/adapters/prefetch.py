@@ -1,6 +1,6 @@
 """Working ahead of the caller.
 
-Each task has a thread that ends with it. So no thread waits for work, and none outlives a caller that has
+A thread ends as soon as it finds no task. So no thread waits for work, and none outlives a caller that has
 gone away, however it left.
 """
 
@@ -10,82 +10,94 @@ import threading
 import weakref
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from typing import Generic, TypeVar
+from concurrent.futures import Future
+from typing import Any, TypeVar
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 
+# With these queued, a thread goes straight on to its next task, and keeps the core that it is on.
+_SPARE_TASKS = 2
 
-class _Task(threading.Thread, Generic[_Result]):
-    def __init__(self, work: Callable[[], _Result], turns: threading.Semaphore) -> None:
-        super().__init__(name="augbridge-prefetch", daemon=False)
-        self.wanted = True
-        self._work, self._turns = work, turns
-        self._error: BaseException | None = None
-        self._done = threading.Event()
+
+class _Worker(threading.Thread):
+    """A type of its own, so that a thread can tell that it is one."""
+
+
+class _Crew:
+    def __init__(self, size: int) -> None:
+        self._size, self._busy = size, 0
+        self._tasks: deque[tuple[Future[Any], Callable[[], Any]]] = deque()
+        self._workers: list[_Worker] = []
+        self._lock = threading.Lock()
+
+    def submit(self, work: Callable[[], _Result]) -> Future[_Result]:
+        future: Future[_Result] = Future()
         with _starting:
-            _tasks.add(self)
-            self.start()
+            with self._lock:
+                self._tasks.append((future, work))
+                hire = self._busy < self._size
+                self._busy += hire
+            if hire:
+                worker = _Worker(target=self._work, name="augbridge-prefetch", daemon=False)
+                self._workers = [*filter(_Worker.is_alive, self._workers), worker]
+                _workers.add(worker)
+                worker.start()
+        return future
 
-    def run(self) -> None:
-        with self._turns:
+    def dismiss(self) -> None:
+        self._tasks.clear()
+        _wait_for(self._workers)
+
+    def _work(self) -> None:
+        while task := self._next_task():
+            future, work = task
             try:
-                if self.wanted:
-                    self._result = self._work()
+                future.set_result(work())
             except BaseException as error:
-                self._error = error
-        self._done.set()
+                future.set_exception(error)
 
-    def result(self) -> _Result:
-        # Ctrl-C inside `join` marks a running thread as ended, so the long wait is on an event.
-        self._done.wait()
-        self.join()
-        if self._error:
-            raise self._error
-        return self._result
+    def _next_task(self) -> tuple[Future[Any], Callable[[], Any]] | None:
+        with self._lock:
+            try:
+                return self._tasks.popleft()
+            except IndexError:
+                self._busy -= 1
+                return None
 
 
 def map_ahead(
     function: Callable[[_Item], _Result], items: Iterable[_Item], threads: int
 ) -> Iterator[_Result]:
     """`map`, with up to `threads` calls running at once. An error is raised where its result was due."""
-    turns = threading.Semaphore(threads)
-    pending: deque[_Task[_Result]] = deque()
+    crew = _Crew(threads)
+    pending: deque[Future[_Result]] = deque()
     try:
         for item in items:
-            pending.append(_Task(functools.partial(function, item), turns))
-            # One task more than may run keeps every thread busy while the oldest is awaited.
-            if len(pending) > threads:
-                yield _take_oldest(pending)
+            pending.append(crew.submit(functools.partial(function, item)))
+            if len(pending) >= threads + _SPARE_TASKS:
+                yield pending.popleft().result()
         while pending:
-            yield _take_oldest(pending)
+            yield pending.popleft().result()
     finally:
-        for task in pending:
-            task.wanted = False
-        _wait_for(pending)
+        crew.dismiss()
 
 
-def _take_oldest(pending: deque[_Task[_Result]]) -> _Result:
-    result = pending[0].result()
-    pending.popleft()
-    return result
-
-
-def _wait_for(tasks: Iterable[threading.Thread]) -> None:
-    # The garbage collector can close an iterator on a task's own thread, which must not wait for its kin.
-    if not isinstance(threading.current_thread(), _Task):
-        for task in tasks:
-            if task.is_alive():
-                task.join()
+def _wait_for(workers: Iterable[threading.Thread]) -> None:
+    # The garbage collector can close an iterator on a worker's own thread, which must not wait for its kin.
+    if not isinstance(threading.current_thread(), _Worker):
+        for worker in workers:
+            if worker.is_alive():
+                worker.join()
 
 
 def _before_fork() -> None:
-    """Let running tasks finish, so that the child inherits their results and none of their locks."""
+    """Let the tasks finish, so that the child inherits their results and none of their locks."""
     _starting.acquire()
-    _wait_for(list(_tasks))
+    _wait_for(list(_workers))
 
 
-_tasks: weakref.WeakSet[threading.Thread] = weakref.WeakSet()
+_workers: weakref.WeakSet[threading.Thread] = weakref.WeakSet()
 _starting = threading.Lock()
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(
