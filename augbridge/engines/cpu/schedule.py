@@ -13,6 +13,7 @@ from augbridge.engines.cpu.driver import ALIGNMENT, REGIONS, SETTINGS, driver
 from augbridge.engines.cpu.kernels import points, transfer
 from augbridge.engines.cpu.lanes import LANES
 from augbridge.engines.cpu.steps import Route, Shape, Step
+from augbridge.engines.cpu.tape import NO_SEED
 from augbridge.engines.cpu.tile import (
     BORROW,
     COPIER,
@@ -80,7 +81,7 @@ class Schedule:
         self,
         images: np.ndarray,
         inputs: np.ndarray,
-        seed: int = 0,
+        seed: int = NO_SEED,
         epoch: int = 0,
         threads: int | None = 1,
         empty: Callable[..., Any] = np.empty,

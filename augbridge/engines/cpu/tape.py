@@ -1,7 +1,6 @@
 """A list of scalar instructions that works out one sample's numbers.
 
-Registers are 32 bits wide, and each instruction knows whether they hold floats or integers. A truth value
-is the float 0 or 1.
+Registers hold float32, except for the two keys that `UNIT` hashes. A truth value is 0 or 1.
 """
 
 import math
@@ -9,24 +8,29 @@ import math
 import numpy as np
 
 from augbridge.engines.cpu.compiling import helper
+from augbridge.engines.cpu.hashing import sample_key, unit
 from augbridge.engines.cpu.memory import view_as
 
-XOR, AND, OR, SHIFT_RIGHT, MULTIPLY_INTS, TO_INT = range(6)
-TO_FLOAT, ADD, SUBTRACT, MULTIPLY, DIVIDE, MINIMUM, MAXIMUM, LESS, AT_MOST, EQUAL, WHERE = range(6, 17)
-FLOOR, SQRT, EXP, LOG, SIN, COS = range(17, 23)
-SHARED_INPUTS = 2
-"""The first registers hold the seed and the epoch. The sample's own inputs follow."""
+UNIT, AND, OR, ADD, SUBTRACT, MULTIPLY, DIVIDE, MINIMUM, MAXIMUM, LESS, AT_MOST, EQUAL, WHERE = range(13)
+FLOOR, SQRT, EXP, LOG, SIN, COS = range(13, 19)
+NO_SEED = -1
 
 
 @helper
 def load_inputs(
     floats: np.ndarray, seed: int, epoch: int, inputs: np.ndarray, sample: int, samples: int
 ) -> None:
-    """`inputs` has the first input of every sample, then the second, and so on, with any 32 bits as int32."""
+    """Fill the first registers: with the sample's key if there is a seed, and else with its inputs.
+
+    With a seed the inputs are the indices. Otherwise they are the bits of each sample's first value, then
+    those of the second, and so on.
+    """
     ints = view_as(floats, np.int32)
-    ints[0], ints[1] = seed, epoch
+    if seed != NO_SEED:
+        ints[0] = sample_key(seed, epoch, inputs[sample])
+        return
     for i in range(len(inputs) // samples):
-        ints[SHARED_INPUTS + i] = inputs[i * samples + sample]
+        ints[i] = inputs[i * samples + sample]
 
 
 @helper
@@ -36,20 +40,12 @@ def play(tape: np.ndarray, floats: np.ndarray) -> None:
     for row in range(len(tape)):
         operation, result, first, second = tape[row, 0], tape[row, 1], tape[row, 2], tape[row, 3]
         a, b = floats[first], floats[second]
-        if operation == XOR:
-            ints[result] = ints[first] ^ ints[second]
+        if operation == UNIT:
+            floats[result] = unit(ints[first], ints[second])
         elif operation == AND:
-            ints[result] = ints[first] & ints[second]
+            floats[result] = (a != 0) & (b != 0)
         elif operation == OR:
-            ints[result] = ints[first] | ints[second]
-        elif operation == SHIFT_RIGHT:
-            ints[result] = ints[first] >> ints[second]
-        elif operation == MULTIPLY_INTS:
-            ints[result] = ints[first] * ints[second]
-        elif operation == TO_INT:
-            ints[result] = int(a)
-        elif operation == TO_FLOAT:
-            floats[result] = ints[first]
+            floats[result] = (a != 0) | (b != 0)
         elif operation == ADD:
             floats[result] = a + b
         elif operation == SUBTRACT:

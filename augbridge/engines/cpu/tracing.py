@@ -4,7 +4,6 @@ NumPy takes hundreds of microseconds a call for the same arithmetic, and the tap
 Whatever the tape cannot say raises `TypeError`.
 """
 
-import operator
 from collections.abc import Callable, Sequence
 from functools import cache, lru_cache
 from itertools import count
@@ -14,7 +13,7 @@ from typing import Any, NamedTuple, NoReturn, TypeVar
 import numpy as np
 
 from augbridge.core.arrays import Array, Namespace, Value
-from augbridge.core.draws import Draws, Samples, derive_seed, sample_keys, slot_keys, units
+from augbridge.core.draws import Draws, Samples, derive_seed, slot_keys
 from augbridge.core.primitives import Program
 from augbridge.engines.cpu import tape
 
@@ -25,7 +24,8 @@ _serials = count()
 
 def _operator(operation: int, *, swapped: bool = False) -> Callable[..., Any]:
     def method(self: "Symbol", other: Value) -> "Symbol":
-        return _on_floats(operation, other, self) if swapped else _on_floats(operation, self, other)
+        other = _as_float(other)
+        return Symbol(operation, (other, self) if swapped else (self, other))
 
     return method
 
@@ -33,15 +33,13 @@ def _operator(operation: int, *, swapped: bool = False) -> Callable[..., Any]:
 class Symbol:
     """A number that each sample has its own of: an input, or the result of an operation."""
 
-    __slots__ = ("is_int", "operands", "operation", "serial")
+    __slots__ = ("operands", "operation", "serial")
     __array_ufunc__ = None
 
-    def __init__(
-        self, operation: int | None = None, operands: Sequence[Any] = (), is_int: bool = False
-    ) -> None:
-        self.operation, self.operands, self.is_int = operation, operands, is_int
-        self.serial = next(_serials)
+    def __init__(self, operation: int | None = None, operands: Sequence[Any] = ()) -> None:
+        self.operation, self.operands, self.serial = operation, operands, next(_serials)
 
+    __mul__ = __rmul__ = _operator(tape.MULTIPLY)
     __add__ = __radd__ = _operator(tape.ADD)
     __sub__, __rsub__ = _operator(tape.SUBTRACT), _operator(tape.SUBTRACT, swapped=True)
     __truediv__, __rtruediv__ = _operator(tape.DIVIDE), _operator(tape.DIVIDE, swapped=True)
@@ -50,13 +48,6 @@ class Symbol:
     __and__ = __rand__ = _operator(tape.AND)
     __or__ = __ror__ = _operator(tape.OR)
     __eq__ = _operator(tape.EQUAL)
-
-    def __mul__(self, other: Value) -> "Symbol":
-        if self.is_int:
-            return _on_ints(tape.MULTIPLY_INTS, self, other)
-        return _on_floats(tape.MULTIPLY, self, other)
-
-    __rmul__ = __mul__
 
     def __ne__(self, other: Value) -> Any:
         return 1.0 - _on_floats(tape.EQUAL, self, other)
@@ -88,65 +79,35 @@ def _on_floats(operation: int, *operands: Value) -> Symbol:
 
 
 def _as_float(value: Value) -> Symbol | float:
-    if not isinstance(value, Symbol):
-        return float(value)
-    if value.is_int:
-        raise TypeError("The tape does not mix integers into float arithmetic.")
-    return value
+    return value if type(value) is Symbol else float(value)
 
 
-def _on_ints(operation: int, *operands: Any) -> Symbol:
-    return Symbol(operation, [*map(_as_int, operands)], is_int=True)
-
-
-def _as_int(value: Any) -> Symbol | int:
-    if not isinstance(value, Symbol):
-        return operator.index(value)
-    if not value.is_int:
-        raise TypeError("The tape does not mix floats into integer arithmetic.")
-    return value
-
-
-def _function(plain: Callable[..., Any], record: Callable[..., Symbol], operation: int) -> Any:
+def _function(plain: Callable[..., Any], operation: int) -> Any:
     def method(self: Namespace, *operands: Any) -> Any:
-        return record(operation, *operands) if Symbol in map(type, operands) else plain(self, *operands)
+        return _on_floats(operation, *operands) if Symbol in map(type, operands) else plain(self, *operands)
 
     return method
 
 
 class Tracer(Namespace):
-    minimum = _function(Namespace.minimum, _on_floats, tape.MINIMUM)
-    maximum = _function(Namespace.maximum, _on_floats, tape.MAXIMUM)
-    floor = _function(Namespace.floor, _on_floats, tape.FLOOR)
-    sqrt = _function(Namespace.sqrt, _on_floats, tape.SQRT)
-    exp = _function(Namespace.exp, _on_floats, tape.EXP)
-    log = _function(Namespace.log, _on_floats, tape.LOG)
-    sin = _function(Namespace.sin, _on_floats, tape.SIN)
-    cos = _function(Namespace.cos, _on_floats, tape.COS)
-    xor = _function(Namespace.xor, _on_ints, tape.XOR)
-    bit_and = _function(Namespace.bit_and, _on_ints, tape.AND)
-    shift_right = _function(Namespace.shift_right, _on_ints, tape.SHIFT_RIGHT)
+    minimum = _function(Namespace.minimum, tape.MINIMUM)
+    maximum = _function(Namespace.maximum, tape.MAXIMUM)
+    floor = _function(Namespace.floor, tape.FLOOR)
+    sqrt = _function(Namespace.sqrt, tape.SQRT)
+    exp = _function(Namespace.exp, tape.EXP)
+    log = _function(Namespace.log, tape.LOG)
+    sin = _function(Namespace.sin, tape.SIN)
+    cos = _function(Namespace.cos, tape.COS)
 
     def floats(self, x: Any) -> Array:
-        if isinstance(x, Symbol):
-            return Symbol(tape.TO_FLOAT, [x]) if x.is_int else x
-        return super().floats(x)
-
-    def ints(self, x: Any) -> Array:
-        if isinstance(x, Symbol):
-            return x if x.is_int else Symbol(tape.TO_INT, [x], is_int=True)
-        return x if type(x) is int else super().ints(x)
+        return x if isinstance(x, Symbol) else super().floats(x)
 
     def where(self, condition: Array, a: Value, b: Value) -> Array:
         return _on_floats(tape.WHERE, a, b, condition)
 
 
 TRACER = Tracer()
-
-
-_INPUTS = [Symbol(is_int=True) for _ in range(3)]
-"""The derived seed, the epoch and the sample's index."""
-_KEY = sample_keys(TRACER, *_INPUTS)
+_KEY = Symbol()
 
 
 class TracedDraws(Draws):
@@ -160,7 +121,7 @@ class TracedDraws(Draws):
 
 @cache
 def _unit(slot: int) -> Symbol:
-    return units(TRACER, _KEY, int(slot_keys(slot, 1)[0]))
+    return Symbol(tape.UNIT, (_KEY, int(slot_keys(slot, 1)[0])))
 
 
 def inputs_of(samples: Samples) -> tuple[np.ndarray, int, int]:
@@ -190,12 +151,12 @@ class Recording(NamedTuple):
 
 def as_given(size: int) -> Recording:
     """The recording whose values are its inputs."""
-    end = tape.SHARED_INPUTS + size
-    outputs = np.arange(tape.SHARED_INPUTS, end, dtype=np.uint32)
-    return Recording(np.empty((0, 5), np.uint32), np.zeros(end, np.float32), outputs)
+    return Recording(
+        np.empty((0, 5), np.uint32), np.zeros(size, np.float32), np.arange(size, dtype=np.uint32)
+    )
 
 
-def record(values: Sequence[Value], inputs: Sequence[Symbol] = _INPUTS) -> Recording:
+def record(values: Sequence[Value], inputs: Sequence[Symbol] = (_KEY,)) -> Recording:
     """The instructions that lead from `inputs`, the oldest symbols, to `values`, and no others."""
     wanted = [_as_float(value) for value in values]
     # A stack, because a long spec makes chains deeper than Python may recurse.

@@ -1,27 +1,18 @@
 """Kernels whose effect on a value depends on where it lies."""
 
-from dataclasses import dataclass
 from functools import cache
 from statistics import NormalDist
 from typing import Any
 
 import numpy as np
 
-from augbridge.core.arrays import Namespace
-from augbridge.core.draws import pixel_units
 from augbridge.engines.cpu.compiling import helper
+from augbridge.engines.cpu.hashing import units_at
 from augbridge.engines.cpu.lanes import (
-    FLOAT_VECTOR,
-    FLOATS,
-    INT_VECTOR,
-    INTS,
     LANES,
-    Code,
-    Operand,
     clip,
     confine,
     floor,
-    instruction,
     maximum,
     ramp,
     truncate,
@@ -30,46 +21,6 @@ from augbridge.engines.cpu.memory import gather, load, store, store_where, view_
 from augbridge.engines.cpu.tile import Tile
 
 _UNITS = 2**16
-
-
-@dataclass
-class _Emitted:
-    """A vector whose arithmetic emits LLVM."""
-
-    builder: Any
-    value: Any
-
-    def apply(self, name: str, other: Any) -> "_Emitted":
-        vector = other.value if isinstance(other, _Emitted) else self.value.type([other] * LANES)
-        return _Emitted(self.builder, getattr(self.builder, name)(self.value, vector))
-
-    def __mul__(self, other: Any) -> "_Emitted":
-        return self.apply("mul" if self.value.type == INT_VECTOR else "fmul", other)
-
-    def __add__(self, other: Any) -> "_Emitted":
-        return self.apply("fadd", other)
-
-
-class _Emitter(Namespace):
-    def ints(self, x: Any) -> Any:
-        return x
-
-    def floats(self, x: _Emitted) -> _Emitted:
-        return _Emitted(x.builder, x.builder.sitofp(x.value, FLOAT_VECTOR))
-
-    def xor(self, a: _Emitted, b: Any) -> _Emitted:
-        return a.apply("xor", b)
-
-    def bit_and(self, a: _Emitted, b: Any) -> _Emitted:
-        return a.apply("and_", b)
-
-    def shift_right(self, a: _Emitted, bits: Any) -> _Emitted:
-        return a.apply("ashr", bits)
-
-
-@instruction(FLOATS)
-def _units(code: Code, key: Operand, places: Operand) -> Any:
-    return pixel_units(_Emitter(), *(_Emitted(code.builder, code.cast(x, INTS)) for x in (key, places))).value
 
 
 @helper
@@ -93,7 +44,7 @@ def noise(step: Any, tile: Tile, layout: Any) -> None:
     for c in range(channels):
         places = truncate(ramp()) * channels + (tile.top * step.width * channels + c)
         for x in range(0, count, LANES):
-            store(picks, x, truncate(confine(_units(key, places) * _UNITS, 0, _UNITS - 1)))
+            store(picks, x, truncate(confine(units_at(key, places) * _UNITS, 0, _UNITS - 1)))
             places += LANES * channels
         for x in range(0, count, LANES):
             store(
@@ -129,7 +80,7 @@ def scramble(step: Any, tile: Tile, layout: Any) -> None:
             for x in range(left, right, LANES):
                 at = row * step.width + x
                 places = truncate(ramp()) * channels + ((tile.top * step.width + at) * channels + c)
-                paint = _units(key, places) * (high - low) + low
+                paint = units_at(key, places) * (high - low) + low
                 store_where(planes, c, at, ramp() < right - x, paint)
 
 
