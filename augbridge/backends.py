@@ -59,7 +59,7 @@ BACKENDS = {
     "graph": Backend(_graph, ("keras",), makes_layers=True, shares_draws=True),
     "idg": _library("idg", "tensorflow"),
     "keras": _library("keras", "keras", makes_layers=True),
-    "keras_cv": _library("keras_cv", "tensorflow", "keras_cv", makes_layers=True),
+    "keras_cv": _library("keras_cv", "keras_cv", "tensorflow", makes_layers=True),
     "albumentations": _library("albumentations", "albumentations"),
 }
 _BUILT_IN = frozenset(BACKENDS)

@@ -102,7 +102,7 @@ def _decode(path: str, data: bytes, color_mode: ColorMode, reduction: int) -> tu
     flags = cv2.IMREAD_UNCHANGED if color_mode == "rgba" else colour
     try:
         # Unlike imread, which gives half a picture, this refuses a truncated JPEG.
-        image, kinds, blocks = cv2.imdecodeWithMetadata(np.frombuffer(data, np.uint8), flags)
+        image, kinds, blocks = cv2.imdecodeWithMetadata(np.frombuffer(data, np.uint8), flags=flags)
     except cv2.error as error:
         too_large = "CV_IO_MAX_IMAGE" in error.err
         reason = f"it is over the limit of {MAX_PIXELS:,} pixels" if too_large else error.err
