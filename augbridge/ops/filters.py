@@ -32,7 +32,12 @@ class GaussianBlur(Op):
     def lower(self, draws: Draws, frame: Frame) -> list[Primitive]:
         sigma = draws.xp.maximum(draws.uniform(self.sigma), 0.01)
         falloff = -0.5 / (sigma * sigma)
-        tail = [draws.xp.exp(falloff * float(i * i)) for i in range(1, self.radius + 1)]
+        # A small draw is cut off as it would be if it were pinned, which also spares the engine its zeros.
+        reach = sigma * 3.5 + 1e-3
+        tail = [
+            draws.xp.where(reach > float(i), draws.xp.exp(falloff * float(i * i)), 0.0)
+            for i in range(1, self.radius + 1)
+        ]
         if not tail:
             return []
         centre = 1.0 / (1.0 + 2.0 * reduce(add, tail))

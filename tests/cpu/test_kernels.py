@@ -161,6 +161,13 @@ def test_bytes_that_are_looked_up_equal_floats_that_are_computed():
         )
 
 
+@pytest.mark.parametrize("shape", [(411, 427, 3), (75001, 7, 1), (363, 363, 4)])
+def test_large_results_are_written_whole(shape):
+    images, gains = noise((3, *shape)), (2.0, 3.0, 4.0, 5.0)[: shape[2]]
+    twice = [p.Linear(gains, (0.0,) * len(gains), None)] * 2
+    np.testing.assert_array_equal(apply(twice, images, FLOAT32), images * np.float32(gains) ** 2)
+
+
 def test_chains_keep_their_clips_and_their_means():
     rng = np.random.default_rng(3)
     warp = p.Warp(Matrix(0.75, 0.25, 1.0, -0.25, 1.0, 3.0), (45, 53), Sampling("constant", 5.0))

@@ -188,18 +188,36 @@ def store_pixels(
     code: Code, image: Operand, start: Operand, planes: Operand, x: Operand, layout: Operand
 ) -> None:
     """Interleave the lanes at `x` of each plane into the image."""
-    group, [column] = layout.type.dtype.count, _position(code, [x])
-    channels = [_read(code, planes, [column.type(c), column], LANES) for c in range(group)]
-    joined = _narrow(code, code.join(channels + channels[2:] * (group == 3)), image.type.dtype)
-    order = (c * LANES + lane for lane in range(LANES) for c in range(group))
-    _write(code, image, _position(code, [start]), code.shuffle(order, joined))
+    _write(code, image, _position(code, [start]), _interleaved(code, image, planes, x, layout))
 
 
 @instruction(types.void)
-def store_run(code: Code, image: Operand, start: Operand, planes: Operand, x: Operand) -> None:
-    """Copy `RUN` values of the first plane. That many narrow at the price of one vector."""
-    [column] = _position(code, [x])
-    run = _read(code, planes, [column.type(0), column], RUN)
+def stream_pixels(
+    code: Code, image: Operand, start: Operand, planes: Operand, x: Operand, layout: Operand
+) -> None:
+    """The same, past the caches. The address must be a multiple of a vector's size."""
+    vector, size = _interleaved(code, image, planes, x, layout), LANES * image.type.dtype.bitwidth // 8
+    pointer = _pointer(code, image, _position(code, [start]), vector.type.count, vector.type)
+    stored = code.builder.store(vector, pointer, align=size)
+    stored.set_metadata("nontemporal", code.builder.module.add_metadata([I32(1)]))
+
+
+@instruction(types.void)
+def finish_streaming(code: Code) -> None:
+    code.builder.fence("seq_cst")
+
+
+def _interleaved(code: Code, image: Operand, planes: Operand, x: Operand, layout: Operand) -> Any:
+    group, [column] = layout.type.dtype.count, _position(code, [x])
+    channels = [_read(code, planes, [column.type(c), column], LANES) for c in range(group)]
+    joined = _narrow(code, code.join(channels + channels[2:] * (group == 3)), image.type.dtype)
+    return code.shuffle((c * LANES + lane for lane in range(LANES) for c in range(group)), joined)
+
+
+@instruction(types.void)
+def store_run(code: Code, image: Operand, start: Operand, *vectors: Operand) -> None:
+    """Store `RUN` values. That many narrow at the price of one vector."""
+    run = code.join([vector.value for vector in vectors])
     _write(code, image, _position(code, [start]), _narrow(code, run, image.type.dtype))
 
 

@@ -1,5 +1,6 @@
 """The steps that take an image through primitives, by the shortest way that gives the same result."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -16,6 +17,7 @@ from augbridge.engines.cpu.kernels import (
     tone,
     transfer,
 )
+from augbridge.engines.cpu.memory import RUN
 from augbridge.engines.cpu.rules import box_values, check, step_for
 from augbridge.engines.cpu.steps import FIRST_SLOT, Route, Shape, Step
 from augbridge.engines.cpu.tile import (
@@ -38,7 +40,7 @@ def route_for(primitives: Sequence[p.Primitive], shape: Shape, source: np.dtype,
     if may_copy and not primitives:
         primitives = [p.Warp(Matrix(), shape[:2], Sampling("edge", interpolation="nearest"))]
     if shape.width * shape.channels <= _WIDEST_FLAT_ROW and all(map(_ignores_channels, primitives)):
-        return _without_channels(primitives, shape, source)
+        return _without_channels(primitives, shape, source, result)
     steps = _written(primitives, shape)
     if may_copy and [step.kernel for step in steps[:-1]] == [aligned.nearest]:
         values = list(steps[0].values)
@@ -77,18 +79,26 @@ def _widened(box: p.Box, factor: int) -> p.Box:
     return box._replace(x=box.x * factor, width=box.width * factor)
 
 
-def _without_channels(primitives: Sequence[p.Primitive], shape: Shape, source: np.dtype) -> Route:
+def _without_channels(
+    primitives: Sequence[p.Primitive], shape: Shape, source: np.dtype, result: np.dtype
+) -> Route:
     """Taking channels for columns spares the reader and the writer their shuffles."""
     kinds = {type(primitive) for primitive in primitives}
     # The other curves are quicker to compute than to look up.
     if source == np.uint8 and p.Power in kinds and kinds <= {*_CURVES}:
-        line = Shape(1, tone.LEVELS, 1)
-        curves = _chain(primitives, line, FIRST_SLOT)
-        return Route(
-            (Step(READER, transfer.every_byte, line), *curves, Step(WRITER, transfer.look_up, line)),
-            line,
-            shape,
-        )
+        ramp = Shape(1, tone.LEVELS, 1)
+        first, last = Step(READER, transfer.every_byte, ramp), Step(WRITER, transfer.look_up, ramp)
+        return Route((first, *_chain(primitives, ramp, FIRST_SLOT), last), ramp, shape)
+    if (
+        source == np.uint8
+        and len(primitives) == 1
+        and isinstance(line := primitives[0], p.Linear)
+        and math.prod(shape) >= RUN
+    ):
+        # Bytes saturate by themselves.
+        line = replace(line, clip=None) if result == np.uint8 and line.clip == (0, 255) else line
+        values = step_for(line, _flat(shape)).values
+        return Route((Step(COPIER, transfer.rescale_bytes, _flat(shape), values),), _flat(shape), shape)
     widened = [
         replace(each, box=_widened(each.box, shape.channels))
         if isinstance(each, p.Erase | p.Scramble)

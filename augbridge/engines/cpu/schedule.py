@@ -10,8 +10,9 @@ import numpy as np
 from augbridge.core.errors import DataError
 from augbridge.engines.cpu import workers
 from augbridge.engines.cpu.driver import ALIGNMENT, REGIONS, SETTINGS, driver
-from augbridge.engines.cpu.kernels import points, transfer
+from augbridge.engines.cpu.kernels import aligned, points, transfer
 from augbridge.engines.cpu.lanes import LANES
+from augbridge.engines.cpu.memory import MAX_GROUP
 from augbridge.engines.cpu.steps import Route, Shape, Step
 from augbridge.engines.cpu.tape import NO_SEED
 from augbridge.engines.cpu.tile import (
@@ -35,6 +36,8 @@ _MAX_VALUES, _MAX_SIDE = 2**31 - 1, 2**22
 _VALUES_A_THREAD = 150_000
 # As many as stay in the L1 cache. A lone plane that needs no reader's room has it to itself.
 _TILE_PIXELS, _LONE_TILE_PIXELS = 1024, 4096
+# A batch of such images outgrows the caches before anyone reads it.
+_STREAMED_VALUES = 2**19
 _BYTE = np.dtype(np.uint8)
 
 
@@ -44,7 +47,7 @@ class Schedule:
     def __init__(self, route: Route, recording: Recording, source: np.dtype, result: np.dtype) -> None:
         steps, shapes = route.steps, [route.start, *(step.shape for step in route.steps)]
         _check_sizes([route.end, *shapes])
-        if steps[0].role != COPIER:
+        if steps[0].kernel != aligned.copy:
             source, result = _kernel_dtype(source), _kernel_dtype(result)
         neutral = [v for s in steps for v in (0.0, *s.neutral, *[0.0] * (len(s.values) - len(s.neutral)))]
         channels = max(entry.channels for entry in shapes)
@@ -190,7 +193,15 @@ def _step_records(
         elif step.role in (POINTWISE, MEASURED):
             on_input = on_scratch = address(step.kernel)
         elif step.role in (WRITER, COPIER, KEEPER):
-            on_input = on_scratch = address(step.kernel, FLOAT32 if step.slot else result, shape.channels)
+            is_large = (
+                math.prod(shape) >= _STREAMED_VALUES and result == FLOAT32 and shape.channels <= MAX_GROUP
+            )
+            kernel = (
+                transfer.stream
+                if is_large and step is steps[-1] and step.kernel == transfer.write
+                else step.kernel
+            )
+            on_input = on_scratch = address(kernel, FLOAT32 if step.slot else result, shape.channels)
         else:
             is_first = not position or steps[position - 1].role == BORROW
             reads_input = is_first or (may_be_first and not in_span)

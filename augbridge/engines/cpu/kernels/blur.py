@@ -16,8 +16,6 @@ from augbridge.engines.cpu.tile import Tile
 
 # Four sums at once keep the multiplier busy.
 _AT_ONCE = 4 * LANES
-# A weight below this changes no float32 sum of values that are alike in size.
-_NEGLIGIBLE = 2.0**-26
 
 
 def layout_of(height: int, width: int, channels: int, side: int, weights: int) -> tuple[np.ndarray, int]:
@@ -35,7 +33,7 @@ class _Ring(NamedTuple):
     lines: np.ndarray
     """For each place, and one to spare before them, a line for each channel."""
     weights: np.ndarray
-    """Those that count, with the `rows` and `shifts` at which they lie."""
+    """Those that are not 0, with the `rows` and `shifts` at which they lie."""
     rows: np.ndarray
     shifts: np.ndarray
     starts: np.ndarray
@@ -48,7 +46,7 @@ def _ring(step: Any, tile: Tile) -> _Ring:
     reach = (len(table) - step.height - step.width) // 2
     weights, words, count = part(spare, 0, most), view_as(spare, np.int32), 0
     for i in range(most):
-        if abs(tile.values[i]) > _NEGLIGIBLE:
+        if tile.values[i] != 0:
             if tile.top == 0:
                 weights[count] = tile.values[i]
                 words[most + count], words[2 * most + count] = i // (reach + 1), i % (reach + 1)

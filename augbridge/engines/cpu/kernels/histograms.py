@@ -43,7 +43,10 @@ def count(step: Any, tile: Tile, layout: Any) -> None:
             _clear(counts)
         for x in range(0, pixels, LANES):
             store(bins, x, truncate(to_level(load(planes, c, x), scale)) + copies)
-        for x in range(pixels):
+        for x in range(0, pixels & -LANES, LANES):
+            for lane in range(LANES):
+                counts[unsigned(bins[unsigned(x + lane)])] += 1
+        for x in range(pixels & -LANES, pixels):
             counts[unsigned(bins[unsigned(x)])] += 1
         if tile.top + tile.rows == step.height:
             _flatten(counts, curve, step.height * step.width, scale)

@@ -6,9 +6,10 @@ import numpy as np
 
 from augbridge.engines.cpu.compiling import helper
 from augbridge.engines.cpu.kernels.painting import box_in
-from augbridge.engines.cpu.lanes import LANES, minimum, ramp
+from augbridge.engines.cpu.lanes import LANES, clip, minimum, ramp
 from augbridge.engines.cpu.memory import (
     RUN,
+    finish_streaming,
     group_size,
     load,
     load_pixels,
@@ -19,6 +20,7 @@ from augbridge.engines.cpu.memory import (
     store_pixels,
     store_run,
     store_where,
+    stream_pixels,
     unsigned,
     view_as,
 )
@@ -51,18 +53,62 @@ def _join(step: Any, tile: Tile, planes: np.ndarray, layout: Any) -> None:
     in_vectors = count & -LANES if channels == group else 0
     in_runs = count & -RUN if group == 1 and channels == 1 else 0
     for x in range(0, in_runs, RUN):
-        store_run(image, first + x, planes, x)
+        a, b = load(planes, 0, x), load(planes, 0, x + LANES)
+        store_run(image, first + x, a, b, load(planes, 0, x + 2 * LANES), load(planes, 0, x + 3 * LANES))
     for x in range(in_runs, in_vectors, LANES):
         store_pixels(image, (first + x) * group, planes, x, layout)
-    for x in range(in_vectors, count, LANES):
+    _scatter(step, tile, planes, in_vectors, count, layout)
+
+
+@helper
+def _scatter(step: Any, tile: Tile, planes: np.ndarray, start: int, end: int, layout: Any) -> None:
+    """Write some pixels of the tile, value by value."""
+    image, channels, first = (
+        pixels_of(tile.target, layout),
+        step.source_channels,
+        tile.top * step.source_width,
+    )
+    for x in range(start, end, LANES):
         for c in range(channels):
-            scatter(
-                image, (first + x) * channels + c, channels, minimum(count - x, LANES), load(planes, c, x)
-            )
+            scatter(image, (first + x) * channels + c, channels, minimum(end - x, LANES), load(planes, c, x))
 
 
 def write(step: Any, tile: Tile, layout: Any) -> None:
     _join(step, tile, tile.planes, layout)
+
+
+def stream(step: Any, tile: Tile, layout: Any) -> None:
+    """`write` for large float32 results whose channels move at once. The CPU need not read them first."""
+    image, group, count = pixels_of(tile.target, layout), group_size(layout), tile.rows * step.width
+    first, start = tile.top * step.width * group, np.intp(0)
+    while start < count and (np.intp(image.ctypes.data) + 4 * (first + start * group)) % (4 * LANES):
+        start += 1
+    end = start + ((count - start) & -LANES)
+    _scatter(step, tile, tile.planes, np.intp(0), start, layout)
+    for x in range(start, end, LANES):
+        stream_pixels(image, first + x * group, tile.planes, x, layout)
+    _scatter(step, tile, tile.planes, end, count, layout)
+    if tile.top + tile.rows == step.height:
+        finish_streaming()
+
+
+@helper
+def _on_line(source: np.ndarray, x: int, line: Any) -> Any:
+    gain, bias, low, high = line
+    value = load(source, x) * gain + bias
+    return value if low == -np.inf else clip(value, low, high)
+
+
+def rescale_bytes(step: Any, tile: Tile, layout: Any) -> None:
+    """`colour.linear` with one gain, straight from a uint8 source of at least `RUN` values to the target."""
+    source, target = tile.source, pixels_of(tile.target, layout)
+    line = tile.values[0], tile.values[1], tile.values[2], tile.values[3]
+    for start in range(0, len(source), RUN):
+        x = minimum(start, len(source) - RUN)
+        a, b = _on_line(source, x, line), _on_line(source, x + LANES, line)
+        store_run(
+            target, x, a, b, _on_line(source, x + 2 * LANES, line), _on_line(source, x + 3 * LANES, line)
+        )
 
 
 def accumulate(step: Any, tile: Tile, layout: Any) -> None:
