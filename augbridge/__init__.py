@@ -11,6 +11,8 @@ from augbridge.backends import explain, export, register_backend, to_code
 from augbridge.comparing.backends.comparison import compare
 from augbridge.comparing.training.experiment import compare_training
 from augbridge.core.errors import AugbridgeError, DataError, MissingLibraryError, SpecError, UnsupportedError
+from augbridge.migration import audit, from_native
+from augbridge.native.step import Native
 from augbridge.ops import (
     CLAHE,
     Affine,
@@ -119,6 +121,7 @@ __all__ = [
     "MixUp",
     "Mosaic",
     "MotionBlur",
+    "Native",
     "Normalize",
     "OneOf",
     "Op",
@@ -156,6 +159,7 @@ __all__ = [
     "Zoom",
     "as_layer",
     "as_preprocessing_function",
+    "audit",
     "build",
     "compare",
     "compare_training",
@@ -165,6 +169,7 @@ __all__ = [
     "flow",
     "flow_from_dataframe",
     "flow_from_directory",
+    "from_native",
     "load",
     "map_dataset",
     "presets",

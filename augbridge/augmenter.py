@@ -15,6 +15,7 @@ from augbridge.core import pixels
 from augbridge.core.draws import MASK, Samples, derive_seed, resolve_seed
 from augbridge.core.errors import DataError, SpecError, UnsupportedError
 from augbridge.core.libraries import require
+from augbridge.native.step import Native
 from augbridge.packing import Packed, differ_in_size
 from augbridge.pipeline import Pipeline
 from augbridge.spec import Spec, check_spec
@@ -72,7 +73,7 @@ class Augmenter:
         `training=False` runs `spec.for_eval()`.
         """
         if _inherited_frameworks:
-            _check_runs_after_fork(self.backend)
+            _check_runs_after_fork(self.backend, self.spec)
         pipeline = self._pipeline(training)
         is_array = type(images) is np.ndarray
         if not is_array and isinstance(images, Mapping):
@@ -171,16 +172,19 @@ def _empty(spec: Spec, batch: np.ndarray, dtype: np.dtype) -> np.ndarray:
     return np.empty((0, frame.height or height, frame.width or width, frame.channels or channels), dtype)
 
 
-def _check_runs_after_fork(backend: str) -> None:
+def _check_runs_after_fork(backend: str, spec: Spec) -> None:
     """TensorFlow and JAX lose their threads in a fork, and then wait for them for ever."""
-    if not get_backend(backend).makes_layers:
-        return
-    framework = "tensorflow" if backend == "keras_cv" else require("keras").backend.backend()
-    if framework in _inherited_frameworks:
-        raise UnsupportedError(
-            f"backend={backend!r} runs on {framework}, which hangs in a forked process. Use the default "
-            'backend, or start workers afresh, as in DataLoader(..., multiprocessing_context="spawn").'
-        )
+    users: list[tuple[str, Any, str]] = [(backend, f"backend={backend!r}", "the default backend")]
+    users += [(op.host.library, op, "an op in its place") for op in spec.ops if isinstance(op, Native)]
+    for name, user, other in users:
+        if not get_backend(name).makes_layers:
+            continue
+        framework = "tensorflow" if name == "keras_cv" else require("keras").backend.backend()
+        if framework in _inherited_frameworks:
+            raise UnsupportedError(
+                f"{user} runs on {framework}, which hangs in a forked process. Use {other}, "
+                'or start workers afresh, as in DataLoader(..., multiprocessing_context="spawn").'
+            )
 
 
 def _note_fork() -> None:

@@ -94,7 +94,7 @@ def explain(
       native      HorizontalFlip()
                   -> keras.layers.RandomFlip(mode='horizontal')
     """
-    request = Request(check_spec(spec), _shape(image_size), stock)
+    request = Request(check_spec(spec), shape_of(image_size), stock)
     if library := get_backend(backend).native:
         return library.translate(request)
     rows = tuple(Row(step, "native") for step in request.steps)
@@ -167,7 +167,7 @@ def check_supported(translation: Translation) -> Translation:
     raise UnsupportedError("\n".join([f"{translation.backend} cannot express this spec:", *problems, *ways]))
 
 
-def _shape(image_size: Sequence[int] | None) -> Shape:
+def shape_of(image_size: Sequence[int] | None) -> Shape:
     if image_size is None:
         return None, None, None
     sides = list(image_size) if isinstance(image_size, Sequence) else []

@@ -13,7 +13,7 @@ from augbridge.core import pixels
 from augbridge.core.arrays import NUMPY, Namespace
 from augbridge.core.batch import Batch, joined
 from augbridge.core.draws import Draws, Samples, derive_seed
-from augbridge.core.errors import DataError
+from augbridge.core.errors import DataError, UnsupportedError
 from augbridge.core.primitives import Primitive
 from augbridge.engines import stepwise
 from augbridge.engines.plan import fuse
@@ -113,6 +113,8 @@ class Pipeline:
 
 def _run_foreign(section: Section, batch: Batch, samples: Samples) -> list[Batch]:
     [op], draws = section.ops, Draws(NUMPY, samples.keys())
+    if op.mirrors and section.keypoint_pairs and "points" in batch.targets:
+        raise UnsupportedError(f"{op!r} mirrors images and cannot swap keypoint_pairs. Use the flip ops.")
     draws.seek(section.first)
     chosen, frame = draws.chance(op.p), section.entry(*batch.images.shape[1:])
     keys = [derive_seed(key, section.first) for key in samples.keys().tolist()]

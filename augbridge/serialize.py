@@ -5,7 +5,6 @@ import os
 from dataclasses import MISSING
 from typing import Any
 
-from augbridge.core.errors import SpecError
 from augbridge.core.ranges import Span
 from augbridge.core.records import adapter, parameters, spans
 from augbridge.ops.base import REGISTRY
@@ -20,11 +19,8 @@ def load(path: str | os.PathLike[str], *, functions: Functions | None = None) ->
     """
     from augbridge.core import documents
 
-    try:
+    with documents.naming(path):
         return Spec.from_dict(documents.read(path), functions=functions)
-    except SpecError as error:
-        place = f", line {line}" if (line := getattr(error, "line", None)) else ""
-        raise SpecError(f"{os.fspath(path)}{place}: {error}") from None
 
 
 def schema() -> dict[str, Any]:
@@ -56,6 +52,16 @@ _NUMBER = {"type": "number"}
 _IN_FILES: dict[str, Any] = {
     "ops": {"type": "array", "items": {"$ref": "#/$defs/op"}},
     "function": {"type": "string"},
+    "step": {
+        "type": "object",
+        "properties": {
+            "library": {"enum": ["albumentations", "keras", "keras_cv", "idg"]},
+            "name": {"type": "string"},
+            "arguments": {"type": "object"},
+        },
+        "required": ["library", "name"],
+        "additionalProperties": False,
+    },
     "matrix": {"type": "string", "contentEncoding": "base64"},
     "mask_fill": {"anyOf": [_NUMBER, {"type": "object", "additionalProperties": _NUMBER}]},
 }

@@ -3,7 +3,8 @@
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import field, replace
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import groupby
 from typing import Annotated, Any, NamedTuple, Self
 
 import numpy as np
@@ -11,6 +12,7 @@ from pydantic import AfterValidator, BeforeValidator
 
 from augbridge.core import pixels
 from augbridge.core.arrays import Size
+from augbridge.core.batch import Batch, joined
 from augbridge.core.draws import Draws, Samples
 from augbridge.core.elements import BoxFormat
 from augbridge.core.errors import DataError, SpecError
@@ -153,8 +155,12 @@ class Spec(Record):
         settings = {key: value for key, value in data.items() if key.lower() not in ("version", "$schema")}
         for key in (key for key in data if key.lower() == "version" and str(data[key]) not in ("1", "1.0")):
             with placed(key):
+                if is_number(data[key]) and data[key] > FORMAT_VERSION:
+                    raise SpecError(
+                        f"The format version is {data[key]}, not {FORMAT_VERSION}. Upgrade augbridge."
+                    )
                 raise SpecError(
-                    f"The format version is {data[key]!r}, not {FORMAT_VERSION}. Upgrade augbridge."
+                    f'The format version is missing or unknown. Write "version: {FORMAT_VERSION}".'
                 )
         spec = record_from_plain(cls, settings, functions or {}, lambda arguments: cls(**arguments))
         if "ops" not in map(str.lower, settings):
@@ -261,18 +267,20 @@ class Spec(Record):
     def _run_over(self, data: Any) -> Iterator[np.ndarray]:
         from augbridge.engines.cpu import CpuEngine
 
-        if foreign := [op for op in self.ops if isinstance(op, Foreign)]:
-            raise SpecError(
-                f"fit cannot run {foreign[0]!r}. Compute the statistics of its results, and pass them in."
-            )
-        engine, checked, empty = (
-            CpuEngine(self.with_ops([op for op in self.ops if not op.mixes])),
-            False,
-            True,
-        )
+        spec, stages = self.with_ops([op for op in self.ops if not op.mixes]), list[Any]()
+        for foreign, group in groupby(
+            spec.steps(), lambda step: isinstance(step.op, Foreign) and (step.position,)
+        ):
+            positions = [step.position for step in group]
+            section = spec.section(positions[0], positions[-1] + 1)
+            stages.append(section._run_foreign if foreign else partial(_run_engine, CpuEngine(section)))
+        checked, empty = False, True
         for batch in _batches(data):
             checked, empty = checked or pixels.check_values(batch, self.value_range), False
-            yield engine(batch, Samples(0, 0, np.arange(len(batch))), np.dtype(np.float32))
+            parts = [batch]
+            for stage in stages:
+                parts = [result for part in parts for result in stage(part)]
+            yield from (part.astype(np.float32, copy=False) for part in parts)
         if empty:
             raise DataError("fit was given no images.")
 
@@ -298,6 +306,14 @@ class Section(Spec):
     @property
     def _first(self) -> int:
         return self.first
+
+    def _run_foreign(self, images: np.ndarray) -> list[np.ndarray]:
+        batch, frame = Batch(images.astype(np.float32), {}), self.entry(*images.shape[1:])
+        return [each.images for each in joined(self.ops[0].apply(batch, list(range(len(images))), frame))]
+
+
+def _run_engine(engine: Any, images: np.ndarray) -> list[np.ndarray]:
+    return [engine(images, Samples(0, 0, np.arange(len(images))), np.dtype(np.float32))]
 
 
 def _batches(data: Any) -> Iterator[np.ndarray]:

@@ -27,7 +27,7 @@ SPEC = ab.Spec([ab.HorizontalFlip(), ab.Rotate(20), ab.Resize(64, 64), ab.Rescal
 SETTINGS = {
     "box_format": "rel_xywh",
     "min_visibility": 0.25,
-    "mask_fill": {"no": 255, "1e3": 0},
+    "mask_fill": {"no": 255, "1e3": 0, "a // b, \N{NO-BREAK SPACE}": 1},
     "keypoint_pairs": [(1, 2)],
 }
 
@@ -99,6 +99,9 @@ def test_the_published_schema_is_current_and_strict():
         CLEAN.replace("64", "064"),
         CLEAN.replace("height: 64", "height: &side 64").replace("width: 64", "width: *side"),
         json.dumps(SPEC.to_dict(), indent="\t"),
+        "// it's mine\n" + json.dumps(SPEC.to_dict(), indent=1).replace(",\n", ", // why\r\n // and\r\n"),
+        f"```yaml\n{CLEAN}```\n",
+        CLEAN.replace(" ", "\N{NO-BREAK SPACE}"),
     ],
     ids=lambda content: None if isinstance(content, bytes) else "",
 )
@@ -126,7 +129,11 @@ def test_files_load_as_people_type_them(content, tmp_path):
         ("edge", "&a [*a]", r"line 1: \*a"),
         ("edge", "[" * 70 + "]" * 70, "64 levels"),
         ("edge", "[" * 100_000, "(levels|nesting)"),
-        (CLEAN, "", "0 documents"),
+        (CLEAN, "", "is empty"),
+        (CLEAN, "ops: []\n---\nops: []", "2 documents"),
+        ("fill: edge", "version:", 'line 1: .*Write "version: 1"'),
+        ("20", "['1', '2']", "line 4: .*without quotes"),
+        ("fill: edge\nops:", "```yaml\n// note\nops:\n  - Rotat", "line 4: There is no op"),
         (CLEAN, "fill: edge", 'no "ops"'),
         (CLEAN, "ops: {Rotate: {degrees: 3}}", "dash"),
         (CLEAN, "ops: [Custom: {function: os.getcwd}]", "functions="),

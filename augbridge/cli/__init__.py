@@ -12,6 +12,7 @@ from augbridge.cli.apply import apply
 from augbridge.cli.check import check
 from augbridge.cli.compare import compare
 from augbridge.cli.doctor import doctor
+from augbridge.cli.importing import import_
 from augbridge.cli.options import printable
 from augbridge.cli.preview import preview
 from augbridge.cli.specs import explain, schema, translate
@@ -36,7 +37,7 @@ def main(
 
 
 def _register(command: Callable[..., None]) -> None:
-    @app.command()
+    @app.command(command.__name__.rstrip("_"))
     @functools.wraps(command)
     def without_traceback(**arguments: Any) -> None:
         try:
@@ -46,5 +47,5 @@ def _register(command: Callable[..., None]) -> None:
             raise typer.Exit(1) from None
 
 
-for _command in (compare, train, preview, apply, explain, translate, check, doctor, schema):
+for _command in (compare, train, preview, apply, explain, translate, import_, check, doctor, schema):
     _register(_command)

@@ -4,6 +4,7 @@ import json
 import os
 import re
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -29,11 +30,29 @@ _WORDS = {
 }
 _NUMBER = r"[-+]?(?:\d{1,40}(?:\.\d{0,40})?|\.\d{1,40})(?:[eE][-+]?\d{1,3})?"
 
+_LINE_START = rb"(?m)^(?:\xef\xbb\xbf)?[ \t]*"
+_PASTED: tuple[tuple[bytes, bytes, Any], ...] = (
+    (b"\xc2\xa0", rb"(?m)(?:^|(?<=[-:, ]))(?:\xc2\xa0)+", lambda found: b" " * (len(found[0]) // 2)),
+    (b"```", _LINE_START + rb"```[^\r\n]*", b""),
+    (b"// ", _LINE_START + rb"//[^\r\n]*|[ \t]//[^\"'\r\n]*(?=\r?$)", b""),
+)
+"""No-break spaces, Markdown's fences and `//` comments: a sign that is quick to find, and what to replace."""
+
 
 class Text(str):
     """A string that knows where in its file it stands."""
 
     line: int
+
+
+@contextmanager
+def naming(path: str | os.PathLike[str]) -> Iterator[None]:
+    """Put the file, and the line where that is known, before each complaint about it."""
+    try:
+        yield
+    except SpecError as error:
+        place = f", line {line}" if (line := getattr(error, "line", None)) else ""
+        raise SpecError(f"{os.fspath(path)}{place}: {error}") from None
 
 
 def write(path: str | os.PathLike[str], data: Any) -> None:
@@ -54,7 +73,8 @@ class _Dumper(yaml.CSafeDumper):
 
 def _represent_text(dumper: Any, text: str) -> Any:
     """Quote whatever `read` would take for something else."""
-    return dumper.represent_scalar("tag:yaml.org,2002:str", text, None if _meaning(text) is text else "'")
+    plain = _meaning(text) is text and " " not in text
+    return dumper.represent_scalar("tag:yaml.org,2002:str", text, None if plain else "'")
 
 
 _Dumper.add_representer(str, _represent_text)
@@ -68,8 +88,7 @@ def read(path: str | os.PathLike[str]) -> Any:
     try:
         if os.path.getsize(path) > MAX_BYTES:
             raise PlacedError(f"The file is over the limit of {MAX_BYTES >> 30} GiB. Is it a spec?")
-        with open(path, "rb") as file:
-            documents = _Builder(yaml.parse(file, yaml.CSafeLoader)).documents()
+        documents = _Builder(yaml.parse(_as_meant(Path(path).read_bytes()), yaml.CSafeLoader)).documents()
     except OSError as error:
         raise PlacedError(f"{error.strerror}. Give the path of a spec file.") from error
     except yaml.MarkedYAMLError as error:
@@ -78,9 +97,18 @@ def read(path: str | os.PathLike[str]) -> Any:
         raise PlacedError(f"This is not valid YAML or JSON: {problem}. Indent with spaces.", line) from error
     except yaml.YAMLError as error:
         raise PlacedError("The file is not text in UTF-8. Save it as UTF-8.") from error
-    if len(documents) != 1:
+    if not documents:
+        raise PlacedError('The file is empty. A spec has a list of ops, as in "ops: [HorizontalFlip]".')
+    if len(documents) > 1:
         raise PlacedError(f"The file holds {len(documents)} documents. A spec is one, with a list of ops.")
     return documents[0]
+
+
+def _as_meant(content: bytes) -> bytes:
+    """Without what pasting from a page or a chat leaves behind. Every line keeps its number."""
+    for sign, pattern, replacement in _PASTED:
+        content = re.sub(pattern, replacement, content) if sign in content else content
+    return content
 
 
 class _Builder:

@@ -4,7 +4,9 @@ import textwrap
 from collections.abc import Callable, Iterable
 from typing import Any
 
+from augbridge.core.errors import UnsupportedError
 from augbridge.native.calls import Call
+from augbridge.native.step import Held
 from augbridge.native.translation import Row, Translation
 
 _WIDTH = 100
@@ -29,6 +31,10 @@ def module(
 
 
 def calls_of(row: Row) -> list[str]:
+    if any(isinstance(call, Held) and not call.is_stock for call in row.calls):
+        raise UnsupportedError(
+            f"{row.op!r} holds code or weights, which cannot be written out. Use ab.export."
+        )
     return [written(call) for call in row.calls]
 
 

@@ -26,6 +26,25 @@ class Foreign(Op, abstract=True):
         """
         raise NotImplementedError
 
+    @property
+    def mirrors(self) -> bool:
+        """Whether the step may move keypoints into a mirror image, where it knows nothing of their pairs."""
+        return False
+
+    def check_result(self, image: np.ndarray, result: np.ndarray, after: Frame) -> None:
+        """Refuse a result that is not what the step declared."""
+        declared = zip((*after.size, after.channels), result.shape, strict=True)
+        if any(side not in (None, found) for side, found in declared):
+            raise DataError(
+                f"{self!r} turned an image of {image.shape} into one of {result.shape}. It must keep the "
+                "channels, and needs resizes=True to change the size."
+            )
+        if after.value_range and leaves(after.value_range, image, result):
+            raise DataError(
+                f"{self!r} gave values from {result.min():g} to {result.max():g}, which is not the range "
+                f"{after.value_range}. If that is meant, pass normalizes=True."
+            )
+
     def lower(self, draws: Draws, frame: Frame) -> list[Primitive]:
         raise self.outside_python()
 
@@ -95,24 +114,18 @@ class Custom(Foreign):
         return inspect.isfunction(self.function) and "rng" in inspect.signature(self.function).parameters
 
     def _call(self, image: np.ndarray, key: int, frame: Frame) -> np.ndarray:
+        before = image.copy()
         result = self.function(image, **({"rng": np.random.default_rng(key)} if self._takes_rng else {}))
         if np.ndim(result) not in (2, 3):
             raise DataError(f"{self!r} returned {type(result).__name__}. It must return the image.")
         result = np.atleast_3d(np.asarray(result, np.float32))
-        if result.shape[2] != image.shape[2] or (result.shape != image.shape and not self.resizes):
-            raise DataError(
-                f"{self!r} turned an image of {image.shape} into one of {result.shape}. It must keep the "
-                "channels, and needs resizes=True to change the size."
-            )
-        if frame.value_range and not self.normalizes and _left(frame.value_range, image, result):
-            raise DataError(
-                f"{self!r} gave values from {result.min():g} to {result.max():g}, which is not the range "
-                f"{frame.value_range}. If that is meant, pass normalizes=True."
-            )
+        self.check_result(before, result, self.output(frame))
         return result
 
 
-def _left(value_range: tuple[float, float], image: np.ndarray, result: np.ndarray) -> bool:
+def leaves(value_range: tuple[float, float], image: np.ndarray, result: np.ndarray) -> bool:
+    """Whether a step took `image` out of the value range."""
+
     def contradicts(values: np.ndarray) -> bool:
         return bool(pixels.contradicts(values.min(), values.max(), values.dtype, value_range))
 

@@ -70,17 +70,22 @@ def record_from_plain(
                 isinstance(value, str) and name in fields and value.lower() in _choices(hints(kind)[name])
             )
             arguments[name] = (
-                ops_from_plain(value, functions) if holds_ops else _bare(value.lower() if is_word else value)
+                ops_from_plain(value, functions) if holds_ops else bare(value.lower() if is_word else value)
             )
             keys[name] = key
     try:
         return make(arguments)
     except ArgumentError as error:
-        in_brackets = str(arguments.get(error.argument)).startswith("(") and isinstance(
-            arguments[error.argument], str
-        )
-        hint = " In a file, a pair is written [low, high]." * in_brackets
+        hint = _hint(arguments.get(error.argument))
         raise PlacedError(f"{error}{hint}", getattr(keys.get(error.argument), "line", None)) from None
+
+
+def _hint(value: Any) -> str:
+    """The way out of the usual slips in a value."""
+    texts = [each for each in (value if isinstance(value, list) else [value]) if isinstance(each, str)]
+    if any(text.startswith("(") for text in texts):
+        return " In a file, a pair is written [low, high]."
+    return " Write numbers without quotes." * any(re.fullmatch(r"-?[\d.]+", text) for text in texts)
 
 
 @contextmanager
@@ -108,11 +113,12 @@ def _choices(hint: Any) -> set[Any]:
     return {choice for part in get_args(hint) for choice in _choices(part)}
 
 
-def _bare(value: Any) -> Any:
+def bare(value: Any) -> Any:
+    """Without the line numbers that a file's text carries."""
     if isinstance(value, Mapping):
-        return {str(key): _bare(entry) for key, entry in value.items()}
+        return {str(key): bare(entry) for key, entry in value.items()}
     if isinstance(value, list):
-        return list(map(_bare, value))
+        return list(map(bare, value))
     return str(value) if isinstance(value, str) else value
 
 

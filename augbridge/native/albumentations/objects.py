@@ -10,6 +10,7 @@ from augbridge.core import pixels
 from augbridge.core.arrays import NUMPY
 from augbridge.core.batch import Batch
 from augbridge.core.draws import Draws, Samples
+from augbridge.core.errors import UnsupportedError
 from augbridge.core.libraries import require
 from augbridge.core.primitives import Hsv, Warp
 from augbridge.core.ranges import Pair
@@ -20,6 +21,7 @@ from augbridge.engines.targets.arrays import follower_of
 from augbridge.native.albumentations.rules import BORDERS, INTERPOLATIONS, has_kernel, is_bytes
 from augbridge.native.bridging import at, bridge_one, image_by_image, index_matrix
 from augbridge.native.translation import Translation
+from augbridge.ops.foreign import Foreign
 from augbridge.spec import Section
 
 A = require("albumentations")
@@ -121,6 +123,8 @@ class Bridge(A.DualTransform):  # type: ignore[name-defined]
     def _follow(self, entries: dict[str, Any], key: int, shape: Any, **params: Any) -> dict[str, Any]:
         size, targets = shape[:2], formats.read(ARRAYS, entries, shape[:2], "rel_xyxy")
         if self._op.moves_pixels:
+            if isinstance(self._op, Foreign):
+                raise UnsupportedError(f"Targets cannot follow {self._op!r} in an export. Use ab.build.")
             primitives = self._section.lower(Draws(NUMPY, np.array([key], np.int32)), *(*shape, 1)[:3])
             targets = follower_of(self._section).follow(targets, primitives, size)
             size = [size, *(each.size for each in primitives if isinstance(each, Warp))][-1]

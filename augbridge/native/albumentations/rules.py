@@ -28,6 +28,7 @@ from augbridge.native.rules import (
     zoom_as,
 )
 from augbridge.native.source import calls_of, module
+from augbridge.native.step import Native, as_itself
 from augbridge.native.translation import Request, Translation, judge, per_image_only, resamples_in_place
 from augbridge.ops.geometry import Resampling
 
@@ -466,3 +467,9 @@ def _linear_units(op: ops.Rescale | ops.Normalize, frame: Frame) -> Match:
 @RULES.of(ops.Standardize)
 def _standardize(op: ops.Standardize, frame: Frame) -> Match:
     return stock(_transform("Normalize", op, normalization="image"))
+
+
+@RULES.of(Native)
+def _native(op: Native, frame: Frame) -> Match:
+    wants_bytes = op.convert and frame.value_range == (0, 255)
+    return as_itself(op, frame, "albumentations").but(wants_bytes and not is_bytes(frame), "it expects uint8")

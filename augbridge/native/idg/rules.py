@@ -43,7 +43,7 @@ ORDERS = {"nearest": 0, "bilinear": 1}
 _AFFINE_ORDER = (ops.Rotate, ops.Shift, ops.Shear, ops.Zoom)
 _STAGES = (Resampling, ops.Brightness, ops.Rescale, ops.Standardize, ops.Normalize | ops.ZCAWhiten)
 _HOOK = 1.5
-_UNSEEN_PIXELS = 0.1
+UNSEEN_PIXELS = 0.1
 
 
 def translate(request: Request) -> Translation:
@@ -185,7 +185,7 @@ def _affine_arguments(op: ops.Op, frame: Frame) -> tuple[dict[str, Any], Match]:
     if isinstance(op, ops.Shear):
         angle = math.radians(reach(op.x))
         stretch = (1 - math.cos(angle)) * frame.height / 2
-        match = both_ways(op.x).but(stretch > _UNSEEN_PIXELS, "its shear also stretches the height")
+        match = both_ways(op.x).but(stretch > UNSEEN_PIXELS, "its shear also stretches the height")
         return {"shear_range": reach(op.x)}, match.but(reach(op.y), "it shears along x alone")
     assert isinstance(op, ops.Zoom)
     view, match = zoom_as(op, "view")

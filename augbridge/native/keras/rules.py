@@ -22,6 +22,7 @@ from augbridge.native.rules import (
     zoom_as,
 )
 from augbridge.native.source import calls_of, module
+from augbridge.native.step import Native, as_itself
 from augbridge.native.translation import Request, Translation, in_a_graph, judge, resamples_in_place
 from augbridge.ops.geometry import Resampling
 
@@ -385,3 +386,14 @@ def _normalize(op: ops.Normalize, frame: Frame) -> Match:
 def _standardize(op: ops.Standardize, frame: Frame) -> Match:
     match = stock(layer("LayerNormalization", axis=(1, 2, 3), epsilon=1e-12, center=False, scale=False))
     return match.but(True, "it takes batches alone, and runs in tf.data only on TensorFlow")
+
+
+def own_layer(op: Native, frame: Frame, *libraries: str) -> Match:
+    match, steady = as_itself(op, frame, *libraries), op.for_eval()
+    overruled = op.always is not None or (isinstance(steady, Native) and steady.step is not op.step)
+    return match.but(match.calls and overruled, "it does something else outside training")
+
+
+@RULES.of(Native)
+def _native(op: Native, frame: Frame) -> Match:
+    return own_layer(op, frame, "keras")

@@ -9,6 +9,7 @@ from augbridge.core.ranges import bounds
 from augbridge.native.calls import Call, Name, call
 from augbridge.native.keras import rules as keras_rules
 from augbridge.native.rules import Match, Rules, is_pinned, is_symmetric, mapped, reach, stock
+from augbridge.native.step import Native
 from augbridge.native.translation import Request, Translation
 
 RULES = Rules(keras_rules.RULES)
@@ -216,3 +217,9 @@ def _mosaic(op: ops.Mosaic, frame: Frame) -> Match:
     return keras_rules.mixing(op, _layer("Mosaic", offset=op.x)).but(
         True, "it crops each tile instead of resizing"
     )
+
+
+@RULES.of(Native)
+def _native(op: Native, frame: Frame) -> Match:
+    match = keras_rules.own_layer(op, frame, "keras", "keras_cv")
+    return match.but(match.calls and op.host.heeds_training, "the wrapper passes no training flag")
