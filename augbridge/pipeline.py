@@ -118,7 +118,6 @@ def _run_foreign(section: Section, batch: Batch, samples: Samples) -> list[Batch
     draws.seek(section.first)
     chosen, frame = draws.chance(op.p), section.entry(*batch.images.shape[1:])
     keys = [derive_seed(key, section.first) for key in samples.keys().tolist()]
-    batch = batch._replace(images=batch.images.astype(FLOAT32))
     if chosen.all():
         return op.apply(batch, keys, frame)
     singles = zip(batch.split(), keys, chosen, strict=True)

@@ -308,7 +308,7 @@ class Section(Spec):
         return self.first
 
     def _run_foreign(self, images: np.ndarray) -> list[np.ndarray]:
-        batch, frame = Batch(images.astype(np.float32), {}), self.entry(*images.shape[1:])
+        batch, frame = Batch(images, {}), self.entry(*images.shape[1:])
         return [each.images for each in joined(self.ops[0].apply(batch, list(range(len(images))), frame))]
 
 

@@ -56,8 +56,9 @@ def test_a_function_runs_between_the_backends_ops_seeded_by_sample(backend):
 
 
 def test_a_function_must_declare_what_it_changes():
-    with pytest.raises(ab.DataError, match="normalizes=True"):
-        ab.build(ab.Spec([ab.Custom(centre)]))(PHOTOS)
+    for function in (centre, lambda image: image - 120, lambda image: np.divide(image, 255, out=image)):
+        with pytest.raises(ab.DataError, match="normalizes=True"):
+            ab.build(ab.Spec([ab.Custom(function)]))(PHOTOS)
     with pytest.raises(ab.DataError, match="resizes=True"):
         ab.build(ab.Spec([ab.Custom(np.rot90)]))(PHOTOS)
     with pytest.raises(ab.UnsupportedError, match="moves=False"):

@@ -65,7 +65,7 @@ class Audit:
 
 def _described(entry: Entry) -> str:
     words = sequence_in_words(entry.near or entry.ops, entry.before) or "changes no pixel"
-    words = sentence((words,), "roughly: " * bool(entry.near))
+    words = sentence((words,), "as documented: " * bool(entry.near))
     return f"{words} It stays Native, because {entry.reason.rstrip('.')}." if entry.reason else words
 
 

@@ -41,6 +41,8 @@ class Host:
 
     prefixes: ClassVar[Mapping[str, str]]
     """How source code names the classes of each library."""
+    takes_bytes = False
+    """Whether the library wants images of 0..255 as uint8."""
     mixes = False
     mirrors = False
     normalizes = False

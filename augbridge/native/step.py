@@ -8,6 +8,7 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import BeforeValidator
 
+from augbridge.core import pixels
 from augbridge.core.batch import Batch
 from augbridge.core.errors import DataError, SpecError
 from augbridge.core.frame import Frame
@@ -17,6 +18,8 @@ from augbridge.native.hosts import BYTES, Host, Options, blaming, from_config, h
 from augbridge.native.rules import Match, nothing, stock
 from augbridge.ops.base import WRAPPERS, Op
 from augbridge.ops.foreign import Foreign
+
+_UINT8 = np.dtype(np.uint8)
 
 
 def _step(value: Any) -> Any:
@@ -96,7 +99,12 @@ class Native(Foreign):
         after, given = self.output(frame), frame.value_range
         expected = self.host.expected_range(given) if self.convert else given
         options = Options(self.convert and expected == BYTES, self.training, self.inputs or {})
-        handed = Batch(_converted(batch.images, given, expected), batch.targets)
+        # A copy, because a step may work in place.
+        images = _converted(batch.images, given, expected)
+        as_uint8 = options.as_bytes and self.host.takes_bytes
+        handed = Batch(
+            pixels.cast(images, _UINT8).copy() if as_uint8 else images.astype(np.float32), batch.targets
+        )
         # Targets stay out of a step that is declared to leave them where they are.
         apart = self.moves is False and not self.moves_pixels and not self.mixes
         with blaming(DataError, f"{self!r} failed on images of {batch.images.shape[1:]}"):
@@ -106,7 +114,7 @@ class Native(Foreign):
                 one._replace(images=new.images) for one, new in zip(batch.split(), results, strict=True)
             ]
         back = expected if self._changes_units else given
-        results = [one._replace(images=_converted(np.float32(one.images), expected, back)) for one in results]
+        results = [one._replace(images=_converted(one.images, expected, back)) for one in results]
         if not self.host.is_stock:
             for source, result in zip(batch.images, results, strict=False):
                 self.check_result(
@@ -155,8 +163,10 @@ WRAPPERS.append(lambda entry: Native(entry) if package_of(entry) else None)
 
 def _converted(images: Any, source: Pair | None, target: Pair | None) -> np.ndarray:
     if source == target or not (source and target):
-        return images
-    return (images - source[0]) * ((target[1] - target[0]) / (source[1] - source[0])) + target[0]
+        return images if images.dtype == _UINT8 else images.astype(np.float32, copy=False)
+    return (images.astype(np.float32) - source[0]) * (
+        (target[1] - target[0]) / (source[1] - source[0])
+    ) + target[0]
 
 
 def _is_saveable(host: Host) -> bool:

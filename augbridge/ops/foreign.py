@@ -19,7 +19,7 @@ from augbridge.ops.base import Op
 
 class Foreign(Op, abstract=True):
     def apply(self, batch: Batch, keys: list[int], frame: Frame) -> list[Batch]:
-        """Augment float32 images, which may be changed in place, and move their targets.
+        """Augment images of any dtype into new ones, and move their targets.
 
         `keys` holds one seed an image, and `p` is already dealt with. The results cover the images in order;
         more than one batch allows for more than one size.
@@ -42,7 +42,7 @@ class Foreign(Op, abstract=True):
         if after.value_range and leaves(after.value_range, image, result):
             raise DataError(
                 f"{self!r} gave values from {result.min():g} to {result.max():g}, which is not the range "
-                f"{after.value_range}. If that is meant, pass normalizes=True."
+                f"{after.value_range}. Clip them, or if that is meant, pass normalizes=True."
             )
 
     def lower(self, draws: Draws, frame: Frame) -> list[Primitive]:
@@ -114,7 +114,7 @@ class Custom(Foreign):
         return inspect.isfunction(self.function) and "rng" in inspect.signature(self.function).parameters
 
     def _call(self, image: np.ndarray, key: int, frame: Frame) -> np.ndarray:
-        before = image.copy()
+        before, image = image, image.astype(np.float32)
         result = self.function(image, **({"rng": np.random.default_rng(key)} if self._takes_rng else {}))
         if np.ndim(result) not in (2, 3):
             raise DataError(f"{self!r} returned {type(result).__name__}. It must return the image.")
@@ -125,8 +125,12 @@ class Custom(Foreign):
 
 def leaves(value_range: tuple[float, float], image: np.ndarray, result: np.ndarray) -> bool:
     """Whether a step took `image` out of the value range."""
+    low, high = value_range
 
     def contradicts(values: np.ndarray) -> bool:
-        return bool(pixels.contradicts(values.min(), values.max(), values.dtype, value_range))
+        least, most = float(values.min()), float(values.max())
+        # Subtracting a mean takes dark pixels this far below black.
+        centred = least < low - (high - low) / 3
+        return centred or bool(pixels.contradicts(least, most, np.dtype(np.float32), value_range))
 
     return bool(result.any()) and contradicts(result) and not contradicts(image)

@@ -495,7 +495,8 @@ def test_the_report_gives_words_units_and_fixes():
     report = ab.audit({"width_shift_range": 0.25, "channel_shift_range": 9, "rescale": 0.5}, image_size=WIDE)
     assert [words for _, words in report.steps] == [
         "Moves down by -37.5 to 37.5% of the height (-12 to 12 pixels), filling with the nearest edge pixel.",
-        "Roughly: adds -3.529 to 3.529% of the value range to each channel separately. It stays Native, "
+        "As documented: adds -3.529 to 3.529% of the value range to each channel separately. "
+        "It stays Native, "
         "because it adds one value to all channels, and clips to each image's own extremes.",
         "Multiplies by 0.5.",
     ]

@@ -227,6 +227,17 @@ def test_targets_pass_a_step_that_moves_nothing():
     assert np.array_equal(result["masks"]["two"], element["masks"]["two"])
 
 
+def test_a_step_that_works_in_place_leaves_the_input_alone():
+    images, step = PHOTOS.copy(), made("A.Lambda(image=lambda x, **_: np.invert(x, out=x))")
+    assert np.array_equal(ab.build(ab.Spec([step]))(images), 255 - PHOTOS)
+    assert np.array_equal(images, PHOTOS)
+
+
+def test_the_transforms_of_a_replay_pipeline_run_without_it():
+    spec = ab.from_native(A.ReplayCompose([Tint(99)]))
+    assert np.array_equal(ab.build(spec)(PHOTOS), np.maximum(PHOTOS, 99))
+
+
 def test_a_layer_that_mixes_mixes_the_labels():
     images = np.float32(np.arange(4) * 80).reshape(4, 1, 1, 1) + np.zeros((4, 32, 32, 3))
     result = ab.build(ab.Spec([keras.layers.CutMix()]), seed=3)({"images": images, "labels": np.eye(4)})
@@ -235,12 +246,19 @@ def test_a_layer_that_mixes_mixes_the_labels():
 
 
 def test_a_users_class_must_declare_what_it_changes():
-    for function, word in ((lambda x: x / 255, "normalizes"), (lambda x: x[:, ::2], "resizes")):
+    centring = keras.applications.resnet.preprocess_input
+    for function, word in (
+        (centring, "normalizes"),
+        (lambda x: x / 255, "normalizes"),
+        (lambda x: x[:, ::2], "resizes"),
+    ):
         layer = keras.layers.Lambda(function)
         with pytest.raises(ab.DataError, match=f"{word}=True"):
             ab.build(ab.Spec([layer]))(PHOTOS)
         assert ab.from_native(layer) == ab.Spec([ab.Native(layer, **{word: True})])
-        assert np.allclose(ab.build(ab.from_native(layer))(PHOTOS, training=False), function(PHOTOS))
+        assert np.allclose(
+            ab.build(ab.from_native(layer))(PHOTOS, training=False), function(np.float32(PHOTOS)), atol=1e-4
+        )
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,6 @@ from typing import Any, ClassVar
 import cv2
 import numpy as np
 
-from augbridge.core import pixels
 from augbridge.core.batch import Batch, Targets
 from augbridge.core.errors import DataError, SpecError, UnsupportedError
 from augbridge.core.frame import Frame
@@ -65,6 +64,7 @@ def needs_range(leaf: Any) -> bool:
 
 class LibraryHost(Host):
     prefixes: ClassVar = {"albumentations": "A."}
+    takes_bytes = True
 
     def __init__(self, step: Any) -> None:
         super().__init__(step)
@@ -129,9 +129,8 @@ class LibraryHost(Host):
                     'a dict with "masks"' if key == "mask" else f"Native(transform, inputs={{{key!r}: ...}})"
                 )
                 raise DataError(f"{type(leaf).__name__} needs {key!r} besides the image. Pass {way}.")
-        images = pixels.cast(batch.images, np.dtype(np.uint8)) if options.as_bytes else batch.images
         with self._copies.borrowed() as own:
-            pairs = zip(batch._replace(images=images).split(), keys, strict=True)
+            pairs = zip(batch.split(), keys, strict=True)
             try:
                 return [self._run_one(own, one, key, options.inputs) for one, key in pairs]
             except NotImplementedError as error:
@@ -210,6 +209,7 @@ class _Copy:
 
     def __init__(self, step: Any) -> None:
         self._compose = A.Compose([copy.deepcopy(step)], is_check_shapes=False)
+        self._compose.set_deterministic(False)
         self._python, self._bits = random.Random(0), np.random.PCG64(0)
         self._state = self._bits.state
         self._compose.set_random_state(np.random.Generator(self._bits), self._python)

@@ -152,6 +152,8 @@ class LibraryHost(Host):
         return any(map(_moves, self._leaves))
 
     def check(self) -> None:
+        if not isinstance(self.step, keras.layers.Layer):
+            raise SpecError(f"{self.name} is not a layer. Give the layer that draws from it.")
         if any(getattr(leaf, "data_format", None) == "channels_first" for leaf in self._leaves):
             raise SpecError(
                 'A spec is for channels last. Use data_format="channels_last", and transpose after.'
