@@ -11,6 +11,7 @@ from cases import EPOCH, Case, Data, Rival, images_of, scaled
 from augbridge.core.libraries import require
 from augbridge.engines.cpu.workers import usable_cores
 
+tf.get_logger().setLevel("ERROR")
 _RANGE = (0, 255)
 Table = dict[str, Callable[[], Any]]
 
@@ -148,6 +149,9 @@ def _stacked(case: Case, table: Table, data: Any) -> dict[str, Rival]:
     if case.work not in table:
         return {}
     stack = tf.nest.flatten(table[case.work]())
+    if case.work == "Normalize":
+        # Its constants must not be made inside a graph.
+        stack[0].build(data["images"].shape)
     for layer in stack if case.targets else ():
         layer.bounding_box_format = "xyxy"
 

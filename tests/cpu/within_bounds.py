@@ -6,6 +6,7 @@ from itertools import product
 
 import numpy as np
 from primitive_reference import (
+    CLIP,
     PADS,
     level_primitives,
     noise,
@@ -17,7 +18,7 @@ from primitive_reference import (
 
 from augbridge.core.frame import Sampling
 from augbridge.core.matrices import Matrix
-from augbridge.core.primitives import Box, Erase, Patch, Stretch, Warp
+from augbridge.core.primitives import Box, Erase, Fold, Patch, Stretch, Warp
 from augbridge.engines.cpu import apply
 from augbridge.engines.cpu.compiling import for_python
 from augbridge.engines.cpu.memory import load, store
@@ -78,12 +79,14 @@ def main(dtype, channels):
     sys.unraisablehook = errors.append
     check_that_vectors_are_checked()
     rng = np.random.default_rng(0)
+    large = noise((2, 725, 727, channels), dtype)
+    apply([Fold(9.0, CLIP), Stretch(2.0, False, CLIP)], large, np.dtype(np.float32))
     for size in SIZES:
         images = noise((1, *size, channels), dtype)
         if images.dtype.kind == "f":
             images.ravel()[::3] = rng.choice(EXTREMES, len(images.ravel()[::3]))
         for primitive in [*warps(rng, size), *others(rng, size, channels)]:
-            for chain in ([primitive], [primitive, Stretch(2.0, False, (0.0, 255.0))]):
+            for chain in ([primitive], [primitive, Stretch(2.0, False, CLIP)]):
                 apply(chain, images[:, ::-1], images.dtype)
                 assert not errors, (errors[0].exc_value, size, chain)
         for mix in random_mixes(rng, 1, *size):
