@@ -13,7 +13,7 @@ from augbridge.core.errors import SpecError, suggest
 from augbridge.core.ranges import Pair
 from augbridge.native.albumentations.hosting import A, LibraryHost, declared_range, is_stock, leaves_of
 from augbridge.native.albumentations.import_rules import RULES
-from augbridge.native.albumentations.objects import Bridge, Compose
+from augbridge.native.albumentations.objects import Bridge, Compose, Holes
 from augbridge.native.hosts import BYTES, UNIT, blaming
 from augbridge.native.reading import Differs, Entry, Reader, Visit, as_one
 from augbridge.native.step import Native
@@ -103,9 +103,9 @@ class LibraryReader(Reader):
         if isinstance(step, A.BaseCompose):
             return self._container(step, p)
         self.visits.append(Visit(step, self.frame))
-        self.differs(not is_stock(step), "it is code of your own")
+        self.differs(not (is_stock(step) or type(step) is Holes), "it is code of your own")
         # ShiftScaleRotate saves other arguments than it takes, and runs as the Affine that it is.
-        kind = A.Affine if type(step) is A.ShiftScaleRotate else type(step)
+        kind = {A.ShiftScaleRotate: A.Affine, Holes: A.CoarseDropout}.get(type(step), type(step))
         values = {name: getattr(step, name) for name in host.parameters(kind) if hasattr(step, name)}
         return self.gated(RULES.apply(self, kind.__name__, host.parameters(kind).keys() - {"p"}, values), p)
 

@@ -1,6 +1,7 @@
 """Our pieces in Albumentations' extension points. Importing this imports the library."""
 
 import random
+from types import SimpleNamespace
 from typing import Any
 
 import cv2
@@ -29,10 +30,11 @@ A = require("albumentations")
 
 def export(translation: Translation, seed: int | None) -> Any:
     transforms = []
+    names = A if translation.request.stock else SimpleNamespace(**vars(A) | {"CoarseDropout": Holes})
     for row in translation.rows:
         bridged = row.verdict == "bridged"
         transforms += [Bridge(translation.section(row))] if bridged else []
-        transforms += [made.run({"A": A, "cv2": cv2}) for made in row.calls]
+        transforms += [made.run({"A": names, "cv2": cv2}) for made in row.calls]
     spec, rows = translation.request.spec, translation.rows
     spec = spec.section(rows[0].position, rows[-1].position + 1) if rows else spec
     if not translation.request.stock:
@@ -80,6 +82,16 @@ class Compose(A.Compose):  # type: ignore[name-defined]
 
     def _holds_images(self, key: str, value: Any) -> bool:
         return self.additional_targets.get(key, key) in ("image", "images") and isinstance(value, np.ndarray)
+
+
+class Holes(A.CoarseDropout):  # type: ignore[name-defined]
+    """`A.CoarseDropout`, except that the boxes and keypoints under a hole stay."""
+
+    def apply_to_bboxes(self, bboxes: np.ndarray, **params: Any) -> np.ndarray:
+        return bboxes
+
+    def apply_to_keypoints(self, keypoints: np.ndarray, **params: Any) -> np.ndarray:
+        return keypoints
 
 
 class Bridge(A.DualTransform):  # type: ignore[name-defined]

@@ -50,7 +50,7 @@ PAD_POSITIONS: dict[tuple[Any, Any], str] = {
     ((1, 1), (1, 1)): "bottom_right",
 }
 _AVERAGES = "it averages areas, which is sharper than the spec's filter"
-_DROPS_TARGETS = "on its own, it also drops the boxes and keypoints that it paints over"
+_DROPS_TARGETS = "the stock class also drops the boxes and keypoints that it paints over"
 _AFFINE_ORDER = (ops.Zoom, ops.Rotate, ops.Shear, ops.Shift)
 
 
