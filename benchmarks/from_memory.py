@@ -151,7 +151,7 @@ def parse() -> argparse.Namespace:
     add("--through", nargs="+", choices=AXES["through"])
     add("--size", nargs="+", type=_size, help="such as 224 or 197x301")
     add("--dtype", nargs="+", choices=AXES["dtype"])
-    add("--channels", nargs="+", type=int, choices=AXES["channels"])
+    add("--channels", nargs="+", type=int)
     add("--targets", nargs="+", type=int, choices=(0, 1), help="1 adds a mask and boxes")
     add("--backend", choices=("cpu", "graph"), default="cpu", help="graph meets only the peers on tensors")
     add("--peers", nargs="+", choices=PEERS)

@@ -33,7 +33,7 @@ from augbridge.engines.cpu.tracing import Recording
 # Offsets are int32, and float32 coordinates must tell half pixels apart.
 _MAX_VALUES, _MAX_SIDE = 2**31 - 1, 2**22
 # Waking a thread takes about as long as a step takes over this many values.
-_VALUES_A_THREAD = 150_000
+_VALUES_A_THREAD = 300_000
 # As many as stay in the L1 cache. A lone plane that needs no reader's room has it to itself.
 _TILE_PIXELS, _LONE_TILE_PIXELS = 1024, 4096
 # A batch of such images outgrows the caches before anyone reads it.
@@ -69,7 +69,8 @@ class Schedule:
         )
 
         self._shape, self._source, self._result = route.end, source, result
-        self._work = max(sum(math.prod(step.shape) for step in steps), 2 * math.prod(route.end))
+        work = max(sum(math.prod(step.shape) for step in steps), math.prod(route.end))
+        self._work = work // 2 if steps[0].role == COPIER else work
         self._memory_bytes = 4 * bounds[-1] + ALIGNMENT
         # The records only hold their addresses.
         self._tables = [step.table for step in steps]

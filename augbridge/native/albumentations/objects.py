@@ -65,15 +65,20 @@ class Compose(A.Compose):  # type: ignore[name-defined]
         _share_one_stream(self)
 
     def __call__(self, *args: Any, **data: Any) -> dict[str, Any]:
-        working = np.dtype(np.uint8 if self.as_bytes else np.float32)
         given = {key: data[key].dtype for key in data if self._holds_images(key, data[key])}
         for key in given:
             self._checked = self._checked or pixels.check_values(data[key], self.value_range)
-            data[key] = pixels.cast(data[key], working)
+            data[key] = self.to_working_dtype(data[key])
         result = super().__call__(*args, **data)
         for key, dtype in given.items():
-            result[key] = pixels.cast(result[key], np.dtype(np.float32) if self.normalizes else dtype)
+            result[key] = self.to_result_dtype(result[key], dtype)
         return result
+
+    def to_working_dtype(self, images: np.ndarray) -> np.ndarray:
+        return pixels.cast(images, np.dtype(np.uint8 if self.as_bytes else np.float32))
+
+    def to_result_dtype(self, images: np.ndarray, given: np.dtype) -> np.ndarray:
+        return pixels.cast(images, np.dtype(np.float32) if self.normalizes else given)
 
     def to_dict_private(self) -> dict[str, Any]:
         return super().to_dict_private() | {
@@ -169,17 +174,18 @@ class Driver:
 
     def __init__(self, translation: Translation) -> None:
         self._compose = export(translation, 0)
-        self._compose._checked = True
         self._python, self._bits = random.Random(0), np.random.PCG64(0)
         self._state = self._bits.state
         self._compose.set_random_state(np.random.Generator(self._bits), self._python)
 
     def __call__(self, images: np.ndarray, samples: Samples) -> np.ndarray:
-        results = []
-        for image, key in zip(images, samples.keys().tolist(), strict=True):
+        compose, results = self._compose, []
+        for image, key in zip(compose.to_working_dtype(images), samples.keys().tolist(), strict=True):
             # Setting the state costs a tenth of making a generator.
             self._python.seed(key)
             self._state["state"]["state"] = self._python.getrandbits(128)
             self._bits.state = self._state
-            results.append(np.atleast_3d(self._compose(image=image)["image"]))
-        return np.stack(results)
+            # The whole batch is converted at once, so the stock call will do.
+            result = A.Compose.__call__(compose, image=image)["image"]
+            results.append(result if result.ndim == 3 else result[..., None])
+        return compose.to_result_dtype(np.array(results), images.dtype)

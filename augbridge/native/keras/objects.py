@@ -205,11 +205,17 @@ def batch_seed(samples: Samples) -> int:
     return derive_seed(samples.keys().tobytes())
 
 
+def as_floats(images: np.ndarray) -> Any:
+    """A float32 tensor. Bytes are cheaper to hand over, and to convert there."""
+    handed = images.astype(np.uint8 if images.dtype == np.uint8 else np.float32, order="C")
+    return keras.ops.cast(keras.ops.convert_to_tensor(handed), "float32")
+
+
 class Driver:
     def __init__(self, translation: Translation) -> None:
         self._pipeline = stock_pipeline(translation, 0, {"keras": keras})
 
     def __call__(self, images: np.ndarray, samples: Samples) -> np.ndarray:
         reseed(self._pipeline.layers, batch_seed(samples))
-        result = self._pipeline(keras.ops.convert_to_tensor(images.astype(np.float32)), training=True)
+        result = self._pipeline(as_floats(images), training=True)
         return keras.ops.convert_to_numpy(result)

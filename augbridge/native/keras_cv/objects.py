@@ -8,7 +8,7 @@ from augbridge.core.draws import Samples, derive_seed, resolve_seed
 from augbridge.core.libraries import require
 from augbridge.native.keras import objects as keras_objects
 from augbridge.native.keras.objects import KERNELS as KERNELS
-from augbridge.native.keras.objects import batch_seed, reseed, stock_pipeline
+from augbridge.native.keras.objects import as_floats, batch_seed, reseed, stock_pipeline
 from augbridge.native.keras_cv.rules import translate
 from augbridge.native.translation import Translation
 
@@ -69,4 +69,4 @@ class Driver:
 
     def __call__(self, images: np.ndarray, samples: Samples) -> np.ndarray:
         self._pipeline.reseed(batch_seed(samples))
-        return keras.ops.convert_to_numpy(self._pipeline(images.astype(np.float32), training=True))
+        return keras.ops.convert_to_numpy(self._pipeline(as_floats(images), training=True))
