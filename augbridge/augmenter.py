@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike, DTypeLike
 from augbridge.backends import get_backend
 from augbridge.core import pixels
 from augbridge.core.draws import MASK, Samples, derive_seed, resolve_seed
+from augbridge.core.elements import from_keywords
 from augbridge.core.errors import DataError, SpecError, UnsupportedError
 from augbridge.core.libraries import require
 from augbridge.native.step import Native
@@ -65,13 +66,21 @@ class Augmenter:
         self._pipeline(training=True)
 
     def __call__(
-        self, images: Any, *, index: ArrayLike | None = None, epoch: int = 0, training: bool = True
+        self,
+        images: Any = None,
+        *,
+        index: ArrayLike | None = None,
+        epoch: int = 0,
+        training: bool = True,
+        **entries: Any,
     ) -> Any:
         """Augment `images`. The same `index`, `epoch` and seed give the same result.
 
         Without `index`, samples are numbered as they come, so every call draws anew, in every process.
-        `training=False` runs `spec.for_eval()`.
+        `training=False` runs `spec.for_eval()`. Keywords such as `image=` and `mask=` stand for a dict.
         """
+        if entries:
+            images = from_keywords(entries if images is None else {"images": images, **entries})
         if _inherited_frameworks:
             _check_runs_after_fork(self.backend, self.spec)
         pipeline = self._pipeline(training)

@@ -8,6 +8,7 @@ import sys
 import numpy as np
 import pytest
 import reference
+from catalogue import RUNNABLE
 
 import augbridge as ab
 from augbridge.native.idg.objects import legacy_images
@@ -177,6 +178,23 @@ def test_layers_run_the_eval_spec_in_predict_and_survive_saving(layers, tmp_path
     for saved in (model, keras.models.load_model(tmp_path / "model.keras")):
         assert np.abs(saved.predict(PHOTOS, verbose=0) - expected).max() < 0.05
         assert np.abs(saved(PHOTOS, training=True) - expected).mean() > 5
+
+
+@pytest.mark.parametrize("stock", [False, True])
+def test_every_exported_layer_loads_or_says_that_it_does_not(layers, stock):
+    import keras
+
+    def loads(exported):
+        saved = json.loads(json.dumps(keras.saving.serialize_keras_object(exported)))
+        try:
+            return len(keras.saving.deserialize_keras_object(saved).layers) == len(exported.layers)
+        except (ValueError, TypeError):
+            return False
+
+    reports = (ab.explain(ab.Spec([op]), layers, stock=stock) for op in RUNNABLE)
+    for [row] in (report.rows for report in reports if report.verdict != "unsupported"):
+        warned = stock and "does not load" in row.note
+        assert loads(ab.export(ab.Spec([row.op]), layers, seed=0, stock=stock)) != warned, row.op
 
 
 def test_layers_take_uint8_and_single_images_under_mixed_precision(layers):

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any, Literal, TypeAlias
 
-from augbridge.core.errors import DataError
+from augbridge.core.errors import DataError, SpecError, suggest
 
 BoxFormat: TypeAlias = Literal[
     "xyxy", "yxyx", "xywh", "cxcywh", "rel_xyxy", "rel_yxyx", "rel_xywh", "rel_cxcywh"
@@ -47,6 +47,16 @@ def roles(element: Mapping[str, Any], moves_pixels: bool) -> dict[str, str]:
                 '(an array, or a dict of several), "boxes" and "keypoints", or rename it.'
             )
     return found
+
+
+def from_keywords(entries: dict[str, Any]) -> dict[str, Any]:
+    """Unlike a dict, keywords hold nothing that passes through, or a misspelt option would."""
+    known = [key for spellings in _SPELLINGS.values() for key in spellings]
+    for key in entries.keys() - known:
+        raise SpecError(
+            f"There is no argument {key!r}. {suggest(key, ['index', 'epoch', 'training', *known])}"
+        )
+    return entries
 
 
 def named_masks(masks: Any) -> dict[str, Any]:

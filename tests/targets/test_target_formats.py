@@ -32,6 +32,14 @@ def test_box_formats(box_format, box, flipped):
     np.testing.assert_allclose(result["bboxes"], [flipped], atol=1e-5)
 
 
+def test_entries_may_be_keywords():
+    augment, mask = ab.build(ab.Spec([FLIP])), np.tri(40, 80, dtype=np.uint8)
+    assert np.array_equal(augment(image=IMAGE, mask=mask)["mask"], mask[:, ::-1])
+    assert augment(IMAGE, masks=mask).keys() == {"images", "masks"}
+    with pytest.raises(ab.SpecError, match="Did you mean 'training'"):
+        augment(IMAGE, trainig=False)
+
+
 def test_a_box_a_hair_over_the_edge_is_clipped(backend):
     result = run(
         [FLIP],

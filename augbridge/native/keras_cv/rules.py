@@ -187,7 +187,8 @@ def _sequence(op: ops.Group | ops.ColorJitter, frame: Frame) -> Match:
 @RULES.of(ops.ScaleJitter)
 def _scale_jitter(op: ops.ScaleJitter, frame: Frame) -> Match:
     made = _layer("JitteredResize", target_size=(op.height, op.width), scale_factor=op.scale)
-    return stock(made).but(True, "it pads with zeros on the right and at the bottom")
+    match = stock(made).but(True, "it pads with zeros on the right and at the bottom")
+    return match.but(True, "a saved model that holds it does not load")
 
 
 @RULES.of(ops.RandAugment)
