@@ -4,11 +4,14 @@ import re
 import runpy
 import sys
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pytest
 import reference
 from PIL import Image
+
+from augbridge.backends import BACKENDS
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -31,8 +34,10 @@ def project(tmp_path, monkeypatch):
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda page: page.name)
 def test_the_code_of_a_page_runs(page, project):
     namespace = {"__name__": "__main__"}
-    for number, block in enumerate(blocks(page), 1):
-        exec(compile(block, f"{page.name}, block {number}", "exec"), namespace)
+    # A page may register a backend, which later tests must not see.
+    with patch.dict(BACKENDS):
+        for number, block in enumerate(blocks(page), 1):
+            exec(compile(block, f"{page.name}, block {number}", "exec"), namespace)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
