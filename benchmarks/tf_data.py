@@ -53,6 +53,8 @@ def main() -> None:
     for backend in ("cpu", "graph"):
         ours[f"`{backend}`, after `batch`"] = ab.map_dataset(spec, images.batch(BATCH), backend, seed=0)
         ours[f"`{backend}`, before `batch`"] = ab.map_dataset(spec, images, backend, seed=0).batch(BATCH)
+    floats = photos.map(lambda image: tf.cast(image, tf.float32)).cache().repeat(BATCHES)
+    ours["No augmentation: `batch` of float32 images alone"] = floats.batch(BATCH)
     speeds = rates(
         {name: whole_pass(dataset) for name, dataset in (theirs | ours).items()}, arguments.seconds
     )

@@ -11,7 +11,7 @@ from augbridge.core.errors import UnsupportedError
 from augbridge.core.libraries import require
 from augbridge.engines.graph.namespaces import TensorNamespace, keras_namespace
 from augbridge.spec import Spec, check_spec
-from augbridge.tensors.running import augment, augment_compiled
+from augbridge.tensors.running import Runner, augment_compiled
 from augbridge.tensors.spec_layer import SpecLayer
 from augbridge.tensors.value_range import assert_values
 
@@ -32,6 +32,7 @@ class Augment(SpecLayer, keras.layers.Layer):  # type: ignore[name-defined]
             shape=(), dtype="int", initializer="zeros", trainable=False, name="samples_seen"
         )
         self._tf_data_counter: Any = None
+        self._runner = Runner(spec)
         self.built = True
 
     def call(self, inputs: Any, training: bool | None = None) -> Any:
@@ -40,12 +41,12 @@ class Augment(SpecLayer, keras.layers.Layer):  # type: ignore[name-defined]
         return self.run_spec(inputs, training)
 
     def augment(self, xp: TensorNamespace, batch: Batch, training: bool) -> Batch:
-        spec, count = self.spec if training else self.spec.for_eval(), xp.shape(batch.images)[0]
+        spec, count = self.spec, xp.shape(batch.images)[0]
         index = counting.take_numbers(xp, self._counter(xp), count) if training else xp.arange(count)
         keys = sample_keys(xp, xp.ints(derive_seed(self.seed)), counting.replica_number(xp), index)
         # A graph for inference stays free of checks and of XLA, so that it can be exported anywhere.
         if not (training and xp.in_plain_graph()):
-            return augment(xp, spec, batch, keys)
+            return self._runner(xp, batch, keys, training)
         assert_values(batch.images, spec.value_range, checked=xp.ops.reduce_all(index > 0))
         return augment_compiled(xp, spec, batch, keys, "float32")
 

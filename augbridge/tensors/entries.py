@@ -7,6 +7,7 @@ from augbridge.core import pixels
 from augbridge.core.arrays import Array
 from augbridge.core.batch import Batch
 from augbridge.core.elements import named_masks
+from augbridge.engines.arrays import ArrayNamespace
 from augbridge.engines.graph.namespaces import TensorNamespace
 from augbridge.engines.targets import checks, formats
 from augbridge.spec import Spec
@@ -58,7 +59,7 @@ def write(xp: TensorNamespace, spec: Spec, batch: Batch, given: Entries) -> Entr
     return {"images": batch.images, **targets}
 
 
-def check_targets(xp: TensorNamespace, spec: Spec, entries: Entries) -> None:
+def check_targets(xp: ArrayNamespace, spec: Spec, entries: Entries) -> None:
     """What only the data can show. It needs values, or a TensorFlow graph without XLA."""
     size = _size(xp, entries["images"])
     for name, mask in entries.get("masks", {}).items():
@@ -82,5 +83,5 @@ def mask_size_problem(name: str) -> str:
     )
 
 
-def _size(xp: TensorNamespace, images: Array) -> Any:
+def _size(xp: ArrayNamespace, images: Array) -> Any:
     return xp.shape(images)[1:3]

@@ -1,6 +1,6 @@
 """Runs a spec on a batch of tensors with its targets."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import numpy as np
@@ -20,6 +20,22 @@ def augment(
     """The images become float32. `keys` come from `sample_keys`, one an image."""
     images, targets = _run(xp, spec, engine.plan(xp, spec, batch.images, keys), batch, override)
     return Batch(xp.floats(images), targets)
+
+
+class Runner:
+    """`augment` for a layer, in training and outside it."""
+
+    def __init__(self, spec: Spec, override: engine.Override | None = None) -> None:
+        self.specs, self._override = {True: spec, False: spec.for_eval()}, override
+        self._compiled: dict[bool, Callable[[Batch, Array], Batch]] = {}
+
+    def __call__(self, xp: TensorNamespace, batch: Batch, keys: Array, training: bool) -> Batch:
+        run = partial(augment, xp, self.specs[training], override=self._override)
+        if not xp.always_compiles or self.specs[training].draws_per_batch:
+            return run(batch, keys)
+        if training not in self._compiled:
+            self._compiled[training] = xp.compile(run)
+        return self._compiled[training](batch, keys)
 
 
 def augment_compiled(xp: TensorNamespace, spec: Spec, batch: Batch, keys: Array, dtype: str) -> Batch:

@@ -1,6 +1,7 @@
 """What all of our Keras layers share. Importing this module loads Keras."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from augbridge.core.batch import Batch
 from augbridge.core.elements import roles, with_entries
 from augbridge.core.errors import DataError
 from augbridge.core.libraries import require
+from augbridge.engines.arrays import ARRAYS
 from augbridge.engines.graph.namespaces import TensorNamespace, namespace_for
 from augbridge.spec import Spec
 from augbridge.tensors import entries as packing
@@ -107,21 +109,23 @@ class SpecLayer:
 
     def _check_data(self, xp: TensorNamespace, entries: Entries, training: bool) -> None:
         """Reading values stalls a GPU, so eager calls stop once a batch has passed."""
-        images = entries["images"]
         if training and xp.in_plain_graph():
             packing.check_targets(xp, self.spec, entries)
-        if not xp.can_read(images) or not (
-            self._checks_values or (len(entries) > 1 and not self._targets_checked)
-        ):
+        unchecked = self._checks_values or (len(entries) > 1 and not self._targets_checked)
+        if not unchecked or not all(map(xp.can_read, keras.tree.flatten(entries))):
             return
-        values = xp.to_numpy(images if xp.dtype(images) in pixels.DTYPES else xp.floats(images))
+        arrays = map_entries(partial(_as_array, xp), entries)
         # Keras on torch finds shapes by running a model on ones.
-        if not (values == 1).all():
-            self._checks_values = self._checks_values and not pixels.check_values(
-                values, self.spec.value_range
-            )
-            packing.check_targets(xp, self.spec, entries)
-            self._targets_checked = len(entries) > 1
+        if (arrays["images"] == 1).all():
+            return
+        if self._checks_values:
+            self._checks_values = not pixels.check_values(arrays["images"], self.spec.value_range)
+        packing.check_targets(ARRAYS, self.spec, arrays)
+        self._targets_checked = self._targets_checked or len(entries) > 1
+
+
+def _as_array(xp: TensorNamespace, tensor: Any) -> np.ndarray:
+    return xp.to_numpy(xp.floats(tensor) if xp.dtype(tensor) == "bfloat16" else tensor)
 
 
 def _as_tensors(xp: TensorNamespace, role: str, value: Any) -> Any:

@@ -1,6 +1,7 @@
 """Checks of `fit`, `evaluate` and `predict` on the Keras backend that KERAS_BACKEND names."""
 
 import multiprocessing
+import os
 import random
 import sys
 import tempfile
@@ -10,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from hiding import hide_tensorflow
 from pictures import PLAIN, RANDOM, epoch, save
 
 import augbridge as ab
@@ -43,6 +45,8 @@ def augment_in_a_fork(augment, images):
 
 
 def main():
+    if os.environ["KERAS_BACKEND"] != "tensorflow":
+        hide_tensorflow()
     early = make()
     assert not {"keras", "tensorflow"} & set(sys.modules)
     import keras

@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 from PIL import Image
@@ -45,7 +46,9 @@ def distinct(images):
 
 
 def run_python(*arguments, **environment):
-    path = os.pathsep.join(filter(None, [os.path.dirname(__file__), os.environ.get("PYTHONPATH")]))
+    path = os.pathsep.join(
+        filter(None, [*map(str, Path(__file__).parents[:2]), os.environ.get("PYTHONPATH")])
+    )
     done = subprocess.run(
         [sys.executable, *map(str, arguments)],
         env=os.environ | {"PYTHONPATH": path} | environment,

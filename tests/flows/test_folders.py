@@ -132,6 +132,13 @@ def test_validation_is_stratified_disjoint_and_plain(folder, backend):
     assert error(training[0][0], plain_training[0][0]) > 5
 
 
+def test_every_backend_starts_from_the_same_pixels(folder, backend):
+    flows = (
+        ab.flow_from_directory(PLAIN, folder, SIZE, shuffle=False, backend=name) for name in ("cpu", backend)
+    )
+    np.testing.assert_equal(*map(epoch, flows))
+
+
 def test_a_dataframe_splits_alike_in_any_order_and_keeps_repeats_together(folder, frame):
     repeated = pd.concat([frame, frame])
     options = {"directory": folder, "validation_split": 0.3}

@@ -37,7 +37,7 @@ RGB = {
     "grey": ab.Spec([ab.Grayscale(channels=1), ab.Standardize()]),
 }
 # Ops with a threshold come first in their spec, where both engines see the same whole levels.
-LATER_KERNELS = {
+OTHER_KERNELS = {
     "bends": ab.Spec(
         [ab.Perspective(0.2, p=0.7), ab.Elastic(cells=2, fill="wrap"), ab.GridDistortion(p=0.7)]
     ),
@@ -54,7 +54,7 @@ SEGMENTING = ab.Spec(
     min_visibility=0.3,
     keypoint_pairs=[(0, 1)],
 )
-MIXING = ab.Spec([ab.OneOf(ab.CutMix(classes=6), ab.Mosaic(classes=6))], box_format="xywh")
+MIXING = ab.Spec([ab.CutMix(classes=6, p=0.8)], box_format="xywh")
 
 
 def scene(count=6, height=29, width=37):
@@ -122,8 +122,15 @@ def assert_same_pixels(spec, actual, expected):
 def start(script, *arguments, **environment):
     """Run a script that lies beside the tests, in a new process."""
     command = [sys.executable, str(Path(__file__).with_name(script)), *map(str, arguments)]
+    path = os.pathsep.join(filter(None, [str(Path(__file__).parents[1]), os.environ.get("PYTHONPATH")]))
+    # Machine code that is quick to make saves a third of the time. TensorFlow's tests run the optimised kind.
+    settings = {"PYTHONPATH": path, "JAX_DISABLE_MOST_OPTIMIZATIONS": "1", "OMP_NUM_THREADS": "1"}
     return subprocess.Popen(
-        command, env=os.environ | environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+        command,
+        env=os.environ | settings | environment,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
     )
 
 

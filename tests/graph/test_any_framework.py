@@ -7,13 +7,14 @@ import numpy as np
 import pytest
 from graph_cases import (
     ANY_SIZE,
-    LATER_KERNELS,
     MIXING,
+    OTHER_KERNELS,
     RGB,
     SEGMENTING,
     assert_same_pixels,
     assert_same_scene,
     assert_within_a_level,
+    keys,
     noise,
     on_cpu,
     scene,
@@ -22,8 +23,10 @@ from layer_checks import check_labels_are_mixed_with_the_images, check_targets_s
 
 import augbridge as ab
 from augbridge.core.arrays import NUMPY
+from augbridge.core.batch import Batch
 from augbridge.core.draws import MASK, Draws, sample_keys
 from augbridge.engines.graph.namespaces import keras_namespace
+from augbridge.tensors.running import augment
 
 xp, IMAGES, LABELS = keras_namespace(), noise(6, 29, 37, 3), np.zeros(6)
 HAS_XLA = keras.backend.backend() != "torch"
@@ -56,9 +59,35 @@ def test_the_compiled_engine_matches_the_cpu_engine(name):
     assert_same_pixels(SPECS[name], on_graph(SPECS[name], IMAGES), on_cpu(SPECS[name], IMAGES))
 
 
-@pytest.mark.parametrize("name", LATER_KERNELS)
-def test_later_kernels_match_the_cpu_engine(name):
-    assert_within_a_level(on_graph(LATER_KERNELS[name], IMAGES), on_cpu(LATER_KERNELS[name], IMAGES))
+@pytest.mark.parametrize("name", OTHER_KERNELS)
+def test_other_kernels_match_the_cpu_engine(name):
+    assert_within_a_level(on_graph(OTHER_KERNELS[name], IMAGES), on_cpu(OTHER_KERNELS[name], IMAGES))
+
+
+@pytest.mark.parametrize("fill", ["constant", "edge", "reflect", "mirror"])
+def test_tiny_and_flat_images_stay_flat(fill):
+    spec = ab.Spec(
+        [ab.Rotate(40, fill=fill, fill_value=77 if fill == "constant" else None), ab.AutoContrast()]
+    )
+    for shape in ((1, 1, 1), (2, 5, 4)):
+        np.testing.assert_allclose(
+            to_numpy(ab.as_layer(spec)(np.full((3, *shape), 77, np.uint8))), 77, atol=1e-3
+        )
+
+
+if HAS_XLA:
+
+    def test_xla_does_not_draw_again_for_each_pixel():
+        spec, arguments = ab.Spec([ab.Rotate(9), ab.Hue(9)]), (xp.floats(IMAGES), xp.ints(keys(6)))
+        run = xp.compile(lambda images, keys: augment(xp, spec, Batch(images, {}), keys).images)
+        if xp.is_tensorflow:
+            text = run.experimental_get_compiler_ir(*arguments)("optimized_hlo")
+        else:
+            text = run.lower(*arguments).compile().as_text()
+        loops = [loop for loop in text.split("\n\n") if "[6,29,37" in loop and "ENTRY" not in loop]
+        assert loops
+        assert " xor(" in text
+        assert not any(" xor(" in loop for loop in loops)
 
 
 def test_whitening_matches_the_cpu_engine():
@@ -111,6 +140,24 @@ def test_a_subclassed_model_counts_only_real_samples(spec):
     assert to_numpy(model.augment.samples_seen) == 6
 
 
+class Mixing(Subclassed):
+    def call(self, inputs, training=None):
+        mixed = self.augment(inputs, training=training)
+        scores = self.head(keras.ops.mean(mixed["images"], (1, 2)))
+        self.add_loss(keras.ops.mean((scores - mixed["labels"]) ** 2))
+        return scores
+
+
+def test_a_model_can_mix_its_own_labels():
+    model = Mixing(ab.Spec([ab.MixUp(), ab.Rescale(1 / 255)]))
+    model.compile("sgd", jit_compile=HAS_XLA)
+    history = model.fit(
+        {"images": IMAGES, "labels": np.ones((6, 1))}, batch_size=3, epochs=3, verbose=0
+    ).history
+    assert history["loss"][-1] < history["loss"][0]
+    assert to_numpy(model.augment.samples_seen) == 18
+
+
 def test_a_model_that_passes_no_flag_is_refused():
     model = Flagless(ab.presets.mnist)
     model.compile("sgd", "mse")
@@ -126,6 +173,7 @@ if keras.backend.backend() == "jax":
             xp.compile(partial(layer, training=True))(IMAGES)
 
 
+@pytest.mark.usefixtures("mixed_precision")
 @pytest.mark.parametrize("name", ["graph", "keras"])
 def test_targets_stay_on_their_pixels(name):
     check_targets_stay_on_their_pixels(name)
@@ -146,13 +194,10 @@ def test_a_compiled_model_keeps_targets_exact_in_mixed_precision():
         def call(self, inputs):
             return self.augment(inputs, training=True)
 
-    inputs = keras.tree.map_structure(
-        lambda part: keras.Input(part.shape[1:], dtype=part.dtype.name), scene()
-    )
-    flat = {"images": inputs["images"], "mask": inputs["masks"]["classes"], "boxes": inputs["boxes"]}
-    model = keras.Model(flat, Training()(flat))
+    given = scene()
+    inputs = keras.tree.map_structure(lambda part: keras.Input(part.shape[1:], dtype=part.dtype.name), given)
+    model = keras.Model(inputs, Training()(inputs))
     model.compile(jit_compile=HAS_XLA)
-    given = {"images": scene()["images"], "mask": scene()["masks"]["classes"], "boxes": scene()["boxes"]}
     assert_same_scene(model.predict_on_batch(given), on_cpu(SEGMENTING, given))
 
 
@@ -170,10 +215,10 @@ def test_targets_match_the_cpu_engine_and_their_declared_shapes(spec):
         )
 
 
-def test_one_image_keeps_its_rows_of_boxes():
-    one = keras.tree.map_structure(lambda part: part[0], scene())
-    expected = keras.tree.map_structure(lambda part: part[0], on_cpu(SEGMENTING, scene()))
-    assert_same_scene(ab.as_layer(SEGMENTING, seed=0)(one), expected, to_numpy)
+def test_a_mosaic_carries_masks_keypoints_and_labels():
+    spec, given = ab.Spec([ab.Mosaic(classes=6)]), scene()
+    del given["boxes"], given["box_labels"]
+    assert_same_scene(ab.as_layer(spec, seed=0)(given), on_cpu(spec, given), to_numpy)
 
 
 @pytest.mark.parametrize("name", ["graph", "keras"])

@@ -6,7 +6,17 @@ import keras
 import numpy as np
 import pytest
 import tensorflow as tf
-from graph_cases import MIXING, assert_same_pixels, assert_same_scene, finish, noise, on_cpu, scene, start
+from graph_cases import (
+    MIXING,
+    SEGMENTING,
+    assert_same_pixels,
+    assert_same_scene,
+    finish,
+    noise,
+    on_cpu,
+    scene,
+    start,
+)
 from layer_checks import check_labels_are_mixed_with_the_images, check_targets_stay_on_their_pixels
 
 import augbridge as ab
@@ -156,10 +166,34 @@ def test_keras_cv_layers_move_targets_and_mix_labels():
     check_labels_are_mixed_with_the_images("keras_cv")
 
 
+def test_one_image_keeps_its_rows_of_boxes():
+    spec = SEGMENTING.with_ops([*SEGMENTING.ops, ab.Perspective(0.1), ab.Elastic()])
+    one, expected = (
+        tf.nest.map_structure(lambda part: part[0], each) for each in (scene(), on_cpu(spec, scene()))
+    )
+    assert_same_scene(ab.as_layer(spec, seed=0)(one), expected)
+
+
+@pytest.mark.parametrize("name", LAYER_BACKENDS)
+def test_each_image_has_its_own_crop_and_a_seed_repeats_them(name):
+    columns = np.broadcast_to(np.arange(40, dtype=np.uint8)[:, None], (32, 12, 40, 3))
+    spec = ab.Spec([ab.RandomCrop(12, 8), ab.Brightness(offset=(0, 0.001)), ab.HorizontalFlip()])
+    first, second = (ab.as_layer(spec, name, seed=4)(columns).numpy() for _ in range(2))
+    np.testing.assert_array_equal(first, second)
+    assert len(set(np.floor(first.min((1, 2, 3))))) > 12
+
+
+@pytest.mark.parametrize("name", ["keras", "keras_cv"])
+def test_a_library_layer_turns_xla_off_and_says_so(name):
+    with pytest.warns(UserWarning, match="jit_compile=False"):
+        assert not fit(network(ab.as_layer(ab.Spec([ab.Rotate(9)]), name)), jit_compile=True).jit_compile
+
+
 def test_a_training_graph_without_xla_moves_and_checks_targets():
     run = tf.function(partial(ab.as_layer(MIXING, seed=0), training=True), autograph=False)
-    given = tf.nest.map_structure(tf.constant, scene())
-    assert_same_scene(run(given), on_cpu(MIXING, scene()))
+    arrays = {role: scene()[role] for role in ("images", "masks", "keypoints", "labels")}
+    given = tf.nest.map_structure(tf.constant, arrays)
+    assert_same_scene(run(given), on_cpu(MIXING, arrays))
     with pytest.raises(tf.errors.InvalidArgumentError, match="from 0 to 5"):
         run(given | {"labels": given["labels"] + 1})
 

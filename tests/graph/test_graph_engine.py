@@ -5,7 +5,7 @@ import pytest
 import tensorflow as tf
 from graph_cases import (
     ANY_SIZE,
-    LATER_KERNELS,
+    OTHER_KERNELS,
     RGB,
     assert_same_pixels,
     assert_within_a_level,
@@ -63,17 +63,17 @@ def test_every_primitive_has_a_kernel():
     )
 
 
-@pytest.mark.parametrize("name", LATER_KERNELS)
-def test_later_kernels_take_unknown_sizes(name):
-    spec, run = LATER_KERNELS[name], with_unknown_sizes(LATER_KERNELS[name])
+@pytest.mark.parametrize("name", OTHER_KERNELS)
+def test_other_kernels_take_unknown_sizes(name):
+    spec, run = OTHER_KERNELS[name], with_unknown_sizes(OTHER_KERNELS[name])
     for images in (noise(5, 29, 37, 3), noise(2, 48, 33, 3), noise(2, 1, 1, 3), noise(2, 2, 5, 3)):
         assert_within_a_level(run(images, keys(len(images))), on_cpu(spec, images))
 
 
-@pytest.mark.parametrize("name", LATER_KERNELS)
+@pytest.mark.parametrize("name", OTHER_KERNELS)
 @pytest.mark.parametrize("channels", [1, 4, 9])
-def test_later_kernels_take_any_channel_count_in_sixteen_bits(name, channels):
-    spec = LATER_KERNELS[name].replace(value_range=(0, 65535))
+def test_other_kernels_take_any_channel_count_in_sixteen_bits(name, channels):
+    spec = OTHER_KERNELS[name].replace(value_range=(0, 65535))
     images = noise(4, 18, 21, channels, dtype=np.uint16) * 257
     assert_within_a_level(eagerly(spec, images), on_cpu(spec, np.float32(images)), level=257)
 

@@ -4,9 +4,8 @@ import sys
 from pathlib import Path
 
 import pytest
+from hiding import hide_tensorflow
 
-# Keras imports TensorFlow if it can.
-sys.modules["tensorflow"] = None
-sys.exit(
-    pytest.main(["-q", "-p", "no:cacheprovider", str(Path(__file__).with_name("test_any_framework.py"))])
-)
+hide_tensorflow()
+tests = Path(__file__).with_name("test_any_framework.py")
+sys.exit(pytest.main(["-q", "-p", "no:cacheprovider", str(tests), *sys.argv[1:]]))

@@ -98,9 +98,8 @@ def _double(xp: TensorNamespace, small: Array, height: Size, width: Size) -> Arr
         place = xp.arange(size)
         beside = xp.floats(place // 2) + xp.floats(place % 2 * 2 - 1) * smooths
         beside = xp.ints(xp.clip(beside, 0.0, xp.length(xp.shape(values)[axis]) - 1.0))
-        return 3.0 * xp.lines(values, xp.barrier(place // 2), axis) + xp.lines(
-            values, xp.barrier(beside), axis
-        )
+        near, far = (xp.lines(values, xp.barrier(index), axis) for index in (place // 2, beside))
+        return 3.0 * near + far
 
     total = along(xp.barrier(along(small, 2, width)), 1, height)
     return xp.floor((total + 8.0 - xp.floats(xp.arange(width) % 2)[:, None]) / 16)

@@ -117,7 +117,8 @@ def full_range(xp: TensorNamespace, step: FullRange, images: Array) -> Array:
     least, most = (
         xp.barrier(end(xp.barrier(end(images, 1)), 1))[:, None, None] for end in (xp.least, xp.most)
     )
-    varies = most > least
+    # Interpolation can leave a flat channel with ripples of a few float32 steps.
+    varies = most - least > (high - low) * 2.0**-18
     gain = xp.barrier(xp.where(varies, (high - low) / xp.where(varies, most - least, 1.0), 1.0))
     return xp.where(varies, xp.minimum((images - least) * gain + low, high), images)
 

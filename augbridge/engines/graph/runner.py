@@ -23,4 +23,4 @@ class GraphRunner:
 
     def __call__(self, images: np.ndarray, samples: Samples, dtype: np.dtype) -> np.ndarray:
         pixels = self._xp.cast(images, "uint8" if images.dtype == np.uint8 else "float32")
-        return self._xp.to_numpy(self._run(pixels, self._xp.ints(samples.keys())))
+        return np.ascontiguousarray(self._xp.to_numpy(self._run(pixels, self._xp.ints(samples.keys()))))

@@ -29,9 +29,15 @@ def warp(xp: TensorNamespace, step: Warp, images: Array) -> Array:
         return _flip(xp, _flip(xp, block, 1, step.matrix.yy), 2, step.matrix.xx)
     if (margin := _zero_margin(step, images)) is not None:
         return xp.pad(images, ((0, 0), (margin, margin), (margin, margin), (0, 0)))
+    if _has_sampler(xp, step.sampling) and not (step.window and step.sampling.fill != "edge"):
+        return _interpolated(xp, step, images)
     if step.matrix.is_axis_aligned and all(map(_is_shared, (*step.matrix, *(step.window or ())))):
         return _gather_lines(xp, step, images)
-    if step.matrix.is_axis_aligned and step.sampling.interpolation == "bilinear":
+    if (
+        step.matrix.is_axis_aligned
+        and step.sampling.interpolation == "bilinear"
+        and not _reads_squares(step.sampling, images)
+    ):
         return _gather_rows_first(xp, step, images)
     return _gather(xp, step.sampling, _taps(xp, step, images), images)
 
@@ -70,8 +76,31 @@ def holds(dtype: str, value: float) -> bool:
     return "float" in dtype or (value % 1 == 0 and np.iinfo(dtype).min <= value <= np.iinfo(dtype).max)
 
 
+def _has_sampler(xp: TensorNamespace, sampling: Sampling) -> bool:
+    return xp.interpolates and sampling.interpolation == "bilinear" and sampling.fill != "wrap"
+
+
+def _interpolated(xp: TensorNamespace, step: Warp, images: Array) -> Array:
+    xx, xy, x0, yx, yy, y0 = (xp.per_sample(value, 3) for value in step.matrix)
+    rows, columns = centres(xp, step.size[0])[None, :, None], centres(xp, step.size[1])[None, None, :]
+    if step.matrix.is_axis_aligned:
+        x, y = xx * columns + x0, yy * rows + y0
+    else:
+        x, y = xx * columns + (xy * rows + x0), yx * columns + (yy * rows + y0)
+    if step.window:
+        left, top, width, height = (xp.per_sample(value, 3) for value in step.window)
+        x, y = xp.clip(x, 0.5, width - 0.5) + left, xp.clip(y, 0.5, height - 0.5) + top
+    return _read_at(xp, step.sampling, x, y, images)
+
+
 def _read_at(xp: TensorNamespace, sampling: Sampling, x: Array, y: Array, images: Array) -> Array:
     _, height, width, _ = xp.shape(images)
+    if _has_sampler(xp, sampling):
+        outside = sampling.fill_value if sampling.fill == "constant" else 0.0
+        result = xp.interpolate(
+            xp.floats(images) - outside if outside else xp.floats(images), x, y, sampling.fill
+        )
+        return result + outside if outside else result
     # Stored points give the index and the weight the same bits.
     down, across = (
         sampling_taps(xp, sampling, xp.barrier(point), Axis(0.0, xp.length(side), side))
@@ -80,9 +109,13 @@ def _read_at(xp: TensorNamespace, sampling: Sampling, x: Array, y: Array, images
     return _gather(xp, sampling, (down, across), images)
 
 
+def _reads_squares(sampling: Sampling, images: Array) -> bool:
+    roomy = all(isinstance(side, int) and side > 1 for side in images.shape[1:3])
+    return roomy and sampling.interpolation == "bilinear" and not has_seam(sampling)
+
+
 def _gather(xp: TensorNamespace, sampling: Sampling, taps: Taps, images: Array) -> Array:
-    roomy = all(side is not None and side > 1 for side in images.shape[1:3])
-    if roomy and sampling.interpolation == "bilinear" and not has_seam(sampling):
+    if _reads_squares(sampling, images):
         return _gather_squares(xp, taps, images)
     return _gather_pixels(xp, sampling, taps, images)
 

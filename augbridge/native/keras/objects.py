@@ -18,7 +18,7 @@ from augbridge.engines.stepwise import Kernels
 from augbridge.native.keras.rules import FILL_MODES, has_kernel, opening_calls, translate
 from augbridge.native.translation import Request, Row, Translation
 from augbridge.spec import Section, Spec
-from augbridge.tensors.running import augment
+from augbridge.tensors.running import Runner
 from augbridge.tensors.spec_layer import SpecLayer
 
 keras = require("keras")
@@ -78,13 +78,12 @@ def _new_dice(seed: int) -> Any:
     return dice
 
 
-def _run_drawn(xp: TensorNamespace, section: Spec, batch: Batch, dice: Any, training: bool) -> Batch:
+def _run_drawn(xp: TensorNamespace, runner: Runner, batch: Batch, dice: Any, training: bool) -> Batch:
     """Our draws, on Keras's kernels where it has them."""
-    zeros = xp.arange(xp.shape(batch.images)[0]) * 0
-    if not training:
-        return augment(xp, section.for_eval(), batch, zeros, _override)
-    drawn = dice(xp.floats(zeros)[:, None, None, None], training=True)
-    return augment(xp, section, batch, xp.ints(drawn[:, 0, 0, 0] * 2.0**24), _override)
+    keys = xp.arange(xp.shape(batch.images)[0]) * 0
+    if training:
+        keys = xp.ints(dice(xp.floats(keys)[:, None, None, None], training=True)[:, 0, 0, 0] * 2.0**24)
+    return runner(xp, batch, keys, training)
 
 
 def _override(xp: TensorNamespace, primitive: Primitive, images: Array) -> Array | None:
@@ -105,9 +104,10 @@ class Bridge(_Layers):
         super().__init__([_new_dice(seed)], name=name)
         self.section, self.spec, self.seed = section, section, seed
         self.supports_jit = not section.moves_pixels
+        self._runner = Runner(section, _override)
 
     def augment(self, xp: TensorNamespace, batch: Batch, training: bool) -> Batch:
-        return _run_drawn(xp, self.section, batch, self.layers[0], training)
+        return _run_drawn(xp, self._runner, batch, self.layers[0], training)
 
     def get_config(self) -> dict[str, Any]:
         return {"section": self.section.to_dict(), "seed": self.seed, "name": self.name}
@@ -135,16 +135,16 @@ class Pipeline(_Layers):
         self.dice = _new_dice(derive_seed(seed, "targets"))
         self._checks_values = translation.request.standalone
         ends = itertools.accumulate(map(len, rows), initial=0)
-        self._rows = tuple(
-            zip(map(translation.section, translation.rows), itertools.pairwise(ends), strict=True)
-        )
+        runners = (Runner(translation.section(row), _override) for row in translation.rows)
+        self._rows = tuple(zip(runners, itertools.pairwise(ends), strict=True))
 
     def augment(self, xp: TensorNamespace, batch: Batch, training: bool) -> Batch:
         batch = batch._replace(images=xp.floats(batch.images))
-        for section, (start, stop) in self._rows:
+        for runner, (start, stop) in self._rows:
+            section = runner.specs[True]
             if section.mixes or (section.moves_pixels and batch.has_places):
-                batch = _run_drawn(xp, section, batch, self.dice, training)
-            elif training or section.for_eval().ops:
+                batch = _run_drawn(xp, runner, batch, self.dice, training)
+            elif training or runner.specs[False].ops:
                 for layer in self.layers[start:stop]:
                     batch = batch._replace(images=layer(batch.images, training=training))
         return batch
