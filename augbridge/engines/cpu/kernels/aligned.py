@@ -121,11 +121,14 @@ def _locate_nearest(step: Any, tile: Tile, layout: Any) -> tuple[Axis, Axis, np.
         for x in range(in_vectors - LANES, -1, -LANES):
             runs[x], direction = 0, 1 if u.offsets[x + 1] > u.offsets[x] else -1
             is_covered = tile.values[FILL] != CONSTANT or every(load(u.coverage, x) == 1)
-            is_run = every(load(u.offsets, x) == truncate(ramp()) * (direction * group) + u.offsets[x])
-            if is_covered and is_run and step.channels == group:
+            is_run = every(
+                load(u.offsets, x) == truncate(ramp()) * (direction * step.channels) + u.offsets[x]
+            )
+            if is_covered and is_run and (step.channels == group or direction > 0):
                 rest = runs[x + LANES]
                 goes_on = (
-                    rest * direction > 0 and u.offsets[x + LANES] - u.offsets[x] == direction * group * LANES
+                    rest * direction > 0
+                    and u.offsets[x + LANES] - u.offsets[x] == direction * step.channels * LANES
                 )
                 runs[x] = direction * LANES + (rest if goes_on else 0)
     return u, v, runs
@@ -137,7 +140,7 @@ def nearest(step: Any, tile: Tile, layout: Any) -> None:
     for row in range(tile.rows):
         start, x = v.offsets[tile.top + row], 0
         while x < width:
-            run, origin, at = runs[x], start + u.offsets[x], row * width + x
+            run, origin, at = runs[x] if channels == group else 0, start + u.offsets[x], row * width + x
             for i in range(0, run, LANES):
                 pixels = load_pixels(image, origin + i * group, layout)
                 for c in range(group):
@@ -166,8 +169,8 @@ def copy(step: Any, tile: Tile, layout: Any) -> None:
                 run, origin = 0 if is_outside else runs[unsigned(x)], start + u.offsets[unsigned(x)]
                 at, rest = (y * width + x) * channels, minimum(width - x, LANES)
                 if run:
-                    for i in range(0, run, LANES):
-                        move_pixels(target, at + i * group, image, origin + i * group, layout)
+                    for i in range(0, run * channels, LANES * group):
+                        move_pixels(target, at + i, image, origin + i, layout)
                     for i in range(0, -run, LANES):
                         back = origin - (i + LANES - 1) * group
                         move_pixels_backwards(target, at + i * group, image, back, layout)
