@@ -1,15 +1,14 @@
 """Define an image augmentation once, and run it on any backend."""
 
-from augbridge import presets
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
 from augbridge.adapters.flows import dataset_from_directory, flow, flow_from_dataframe, flow_from_directory
 from augbridge.adapters.layer import as_layer
 from augbridge.adapters.preprocessing import as_preprocessing_function
 from augbridge.adapters.registration import register_layers
-from augbridge.adapters.tf_data import map_dataset
 from augbridge.augmenter import Augmenter, build
 from augbridge.backends import explain, export, register_backend, to_code
-from augbridge.comparing.backends.comparison import compare
-from augbridge.comparing.training.experiment import compare_training
 from augbridge.core.errors import AugbridgeError, DataError, MissingLibraryError, SpecError, UnsupportedError
 from augbridge.migration import audit, from_native
 from augbridge.native.step import Native
@@ -81,6 +80,32 @@ from augbridge.ops import (
 )
 from augbridge.serialize import load
 from augbridge.spec import Spec
+
+if TYPE_CHECKING:
+    from augbridge import presets
+    from augbridge.adapters.tf_data import map_dataset
+    from augbridge.comparing.backends.comparison import compare
+    from augbridge.comparing.training.experiment import compare_training
+
+# These would take a quarter of the time to import, so they load on first use.
+_LAZY = {
+    "compare": "comparing.backends.comparison",
+    "compare_training": "comparing.training.experiment",
+    "map_dataset": "adapters.tf_data",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name == "presets":
+        return import_module(f"{__name__}.presets")
+    if name in _LAZY:
+        return getattr(import_module(f"{__name__}.{_LAZY[name]}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})
+
 
 register_layers()
 

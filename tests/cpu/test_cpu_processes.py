@@ -32,8 +32,12 @@ def test_kernels_stay_inside_their_arrays():
     python(Path(__file__).with_name("within_bounds.py"), *formats, NUMBA_BOUNDSCHECK="1")
 
 
-def test_importing_loads_no_compiler():
-    script("import sys; assert 'numba' not in sys.modules")
+def test_importing_loads_no_compiler_and_leaves_the_rest_for_later():
+    script("""
+        import sys
+        assert not {"numba", "augbridge.presets", "augbridge.comparing"} & sys.modules.keys()
+        assert all(getattr(ab, name) and name in dir(ab) for name in ab.__all__)
+    """)
 
 
 def test_a_second_process_compiles_nothing():
