@@ -117,11 +117,16 @@ def _sample(op, image, spec, x, y):
 
 
 def _resize(op, image, spec, height, width):
-    nearest = _setting("interpolation", op, spec) == "nearest"
-    if nearest or getattr(op, "antialias", False):
-        resample = Image.NEAREST if nearest else Image.BILINEAR
+    if _setting("interpolation", op, spec) == "nearest":
+        # Pixel i covers [i, i + 1), so whole numbers settle each tie.
+        rows, columns = (
+            (2 * np.arange(new) + 1) * old // (2 * new)
+            for old, new in zip(image.shape, (height, width), strict=False)
+        )
+        return image[rows][:, columns]
+    if getattr(op, "antialias", False):
         return _per_channel(
-            lambda plane: Image.fromarray(np.float32(plane)).resize((width, height), resample), image
+            lambda plane: Image.fromarray(np.float32(plane)).resize((width, height), Image.BILINEAR), image
         )
     zoom = height / image.shape[0], width / image.shape[1]
     return _per_channel(

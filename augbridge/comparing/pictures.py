@@ -29,10 +29,10 @@ class Levels:
     white: np.ndarray | float
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
-        return (np.float32(values) - np.float32(self.black)) * np.float32(255 / (self.white - self.black))
+        return np.subtract(values, self.black, dtype=np.float32) * np.float32(255 / (self.white - self.black))
 
     def undo(self, levels: np.ndarray) -> np.ndarray:
-        return np.float32(levels * ((self.white - self.black) / 255) + self.black)
+        return (levels * ((self.white - self.black) / 255) + self.black).astype(np.float32)
 
 
 def result_levels(spec: Spec, images: np.ndarray) -> Levels:

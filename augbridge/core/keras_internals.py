@@ -18,6 +18,21 @@ def outermost_layer(layer: Any) -> Any:
     return outermost
 
 
+def nodes_in_order(model: Any) -> list[Any]:
+    """The calls that a functional model makes, from its input to its output."""
+    by_depth = model._nodes_by_depth
+    return [node for depth in sorted(by_depth, reverse=True) for node in by_depth[depth] if not node.is_input]
+
+
+def global_seed_state() -> Any:
+    """The variable that the random calls without a seed draw from."""
+    return sys.modules["keras.src.random.seed_generator"].global_seed_generator().state
+
+
+def validation_split_of(generator: Any) -> float:
+    return generator._validation_split
+
+
 def loaded_input_types() -> tuple[type, ...]:
     """The types that make `fit` iterate an object as it is. Empty until Keras is imported."""
     loaded = (getattr(sys.modules.get(module), name, None) for module, name in _INPUT_TYPES.items())

@@ -10,6 +10,7 @@ import numpy as np
 
 from augbridge.augmenter import build
 from augbridge.comparing.backends import probes
+from augbridge.comparing.backends.probes import Probe, Readings
 from augbridge.comparing.pictures import Levels, result_levels
 from augbridge.native.rules import MAX_DISTANCE
 from augbridge.ops import Affine, Op
@@ -39,7 +40,7 @@ class Trial:
 
     title: str
     spec: Spec
-    probes: list[probes.Probe]
+    probes: list[Probe]
     dtype: np.dtype
     expected: Measured = field(default_factory=dict)
     measured: dict[str, Measured] = field(default_factory=dict)
@@ -50,11 +51,11 @@ class Trial:
         return self.title == _WHOLE
 
     @property
-    def precision(self) -> probes.Readings:
+    def precision(self) -> Readings:
         return {name: value for probe in self.probes for name, value in probe.precision.items()}
 
     def measure(self, run: Run, count: int) -> Measured:
-        measured, size = {}, 1 if self.spec.draws_per_batch else min(_BATCH, count)
+        measured, size = Measured(), 1 if self.spec.draws_per_batch else min(_BATCH, count)
         for probe in self.probes:
             image = Levels(*self.spec.value_range).undo(probe.image)
             batch = np.repeat(
@@ -158,7 +159,7 @@ def _alone(spec: Spec, op: Op, step: Step, images: np.ndarray) -> Trial:
     size = before.size if before.has_size else images.shape[1:3]
     # An op that keeps the size does the same to a smaller image, sooner.
     if step.after.size == before.size and not _names_a_size(op):
-        size = [max(1, round(side * min(1, _LONGEST_PROBE / max(size)))) for side in size]
+        size = tuple(max(1, round(side * min(1, _LONGEST_PROBE / max(size)))) for side in size)
     units = {
         "ops": [op],
         "value_range": before.value_range,
@@ -172,7 +173,7 @@ def _names_a_size(op: Op) -> bool:
     return any(isinstance(getattr(op, name, None), int) for name in ("height", "size"))
 
 
-def _probes(op: Op | None, height: int, width: int, channels: int) -> list[probes.Probe]:
+def _probes(op: Op | None, height: int, width: int, channels: int) -> list[Probe]:
     if isinstance(op, Geometric) and not isinstance(op, Colour):
         return [probes.coordinates(height, width)]
     if op and not op.moves_pixels:

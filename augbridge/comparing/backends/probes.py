@@ -85,7 +85,7 @@ def tones(height: int, width: int, channels: int, *, with_detail: bool) -> Probe
         step = 1 if with_detail else max(1, min(levels.shape[:2]) // 48)
         levels = levels[::step, ::step]
         means = np.einsum("yxc->c", levels) / levels[..., 0].size
-        grey = levels @ np.float32(LUMA if len(means) == 3 else np.full(len(means), 1 / len(means)))
+        grey = levels @ np.asarray(LUMA if len(means) == 3 else [1 / len(means)] * len(means), np.float32)
         found = {"brightness": grey.mean(), "contrast": grey.std(), "black share": (grey < 4).mean()}
         if with_detail:
             found["fine detail"] = np.sqrt(np.square(np.diff(grey, 2)).sum() / grey.size)

@@ -49,8 +49,9 @@ PAD_POSITIONS: dict[tuple[Any, Any], str] = {
     ((0, 0), (1, 1)): "bottom_left",
     ((1, 1), (1, 1)): "bottom_right",
 }
-_AVERAGES = "it averages areas, which is sharper than the spec's filter"
 _DROPS_TARGETS = "the stock class also drops the boxes and keypoints that it paints over"
+# Up to this share of rim pixels, times the sharpening, photos stay within the error of a native op.
+_UNSEEN_RIM = 0.2
 _AFFINE_ORDER = (ops.Zoom, ops.Rotate, ops.Shear, ops.Shift)
 
 
@@ -95,6 +96,13 @@ def _border(sampling: Sampling) -> dict[str, Any]:
 def _resizing(op: Any, frame: Frame) -> Name | None:
     # Plain INTER_NEAREST is half a pixel off in a resize.
     return Name("cv2.INTER_NEAREST_EXACT") if op.sampling(frame).interpolation == "nearest" else None
+
+
+def _as_filtered(match: Match, op: Any, frame: Frame) -> Match:
+    match = match.but(
+        getattr(op, "antialias", False), "it averages areas, which is sharper than the spec's filter"
+    )
+    return match.but(_resizing(op, frame), "halfway between two pixels, its rounding picks either")
 
 
 @RULES.of(ops.HorizontalFlip, ops.VerticalFlip, ops.Transpose, ops.ChannelShuffle)
@@ -173,7 +181,7 @@ def _resize(op: ops.Resize, frame: Frame) -> Match:
         fixed = {"scale": (1.0, 1.0), "ratio": (op.width / op.height,) * 2, "interpolation": interpolation}
         match = stock(_transform("RandomResizedCrop", op, size=(op.height, op.width), **fixed))
         match = match.but(True, "without image_size its window can be a pixel off")
-    return match.but(op.antialias, _AVERAGES)
+    return _as_filtered(match, op, frame)
 
 
 @RULES.of(ops.CenterCrop)
@@ -191,7 +199,7 @@ def _random_crop(op: ops.RandomCrop, frame: Frame) -> Match:
 def _random_resized_crop(op: ops.RandomResizedCrop, frame: Frame) -> Match:
     ranges = {"scale": op.area, "ratio": op.aspect, "interpolation": _resizing(op, frame)}
     match = stock(_transform("RandomResizedCrop", op, size=(op.height, op.width), **ranges))
-    return match.but(not anywhere(op), "it puts the window anywhere")
+    return _as_filtered(match, op, frame).but(not anywhere(op), "it puts the window anywhere")
 
 
 @RULES.of(ops.Pad)
@@ -251,7 +259,9 @@ def _sharpness(op: ops.Sharpness, frame: Frame) -> Match:
     match = _colour(frame, _transform("Sharpen", op, alpha=alpha, lightness=(1.0, 1.0)))
     low, high = bounds(op.factor)
     match = match.but(low < 1 or high > 14, "it takes factors from 1 to 14")
-    return match.noting("it also sharpens the outermost pixels")
+    rim = 2 * sum(1 / side for side in (frame.size if frame.has_size else (64, 64)))
+    text = "it also sharpens the outermost pixels"
+    return match.but(True, text) if (high - 1) * rim > _UNSEEN_RIM else match.noting(text)
 
 
 @RULES.of(ops.Grayscale)
@@ -410,7 +420,7 @@ def _one_side(op: ops.ResizeLongest | ops.ResizeShortest, frame: Frame) -> Match
 def _scaled(op: Any, frame: Frame, name: str, **limit: Any) -> Match:
     interpolation = Name("cv2.INTER_AREA") if op.antialias else _resizing(op, frame)
     match = stock(_transform(name, op, **limit, interpolation=interpolation))
-    return match.but(op.antialias, _AVERAGES)
+    return _as_filtered(match, op, frame)
 
 
 def _pad_if_needed(op: ops.PadTo | ops.Letterbox, frame: Frame, position: str | None = None) -> Call:

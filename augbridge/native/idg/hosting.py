@@ -10,6 +10,7 @@ import numpy as np
 from augbridge.core.batch import Batch
 from augbridge.core.errors import SpecError, UnsupportedError
 from augbridge.core.frame import Frame
+from augbridge.core.keras_internals import validation_split_of
 from augbridge.core.ranges import Pair
 from augbridge.native.hosts import BYTES, Host, Options, Pool, stacked_masks, with_masks
 from augbridge.native.idg.objects import legacy_images
@@ -53,8 +54,7 @@ class LibraryHost(Host):
             raise SpecError(f"Native cannot hold a generator with {name}. Use ab.from_native(generator).")
 
     def arguments(self) -> dict[str, Any]:
-        # The generator keeps `validation_split` under a private name.
-        found = vars(self.step) | {"validation_split": self.step._validation_split}
+        found = vars(self.step) | {"validation_split": validation_split_of(self.step)}
         found |= {"zoom_range": 0.0} if self.step.zoom_range == [1, 1] else {}
         found |= {"dtype": None} if self.step.dtype == "float32" else {}
         found |= {"data_format": None} if self.step.data_format == "channels_last" else {}

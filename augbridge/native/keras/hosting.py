@@ -15,6 +15,8 @@ from augbridge.core.batch import Batch
 from augbridge.core.draws import derive_seed
 from augbridge.core.errors import SpecError, UnsupportedError
 from augbridge.core.frame import Frame
+from augbridge.core.keras_cv_internals import hidden_value_range
+from augbridge.core.keras_internals import global_seed_state
 from augbridge.core.libraries import require
 from augbridge.core.ranges import Pair, is_number
 from augbridge.native.hosts import BYTES, UNIT, Host, Options, Pool, stacked_masks, with_masks
@@ -97,8 +99,7 @@ def declared_range(layer: Any) -> Pair | None:
     # Saturation does not depend on the scale, and Keras's layer clips saturation to its `value_range`.
     if name == "RandomSaturation":
         return None
-    # KerasCV's Posterization keeps it under a private name.
-    found = getattr(layer, "value_range", None) or getattr(layer, "_value_range", None)
+    found = getattr(layer, "value_range", None) or hidden_value_range(layer)
     return (float(found[0]), float(found[1])) if found else _ASSUMED_RANGES.get((library, name))
 
 
@@ -357,8 +358,7 @@ class _Seeded:
         if self._dice:
             self._dice.seed(key)
             convert = require("tensorflow").convert_to_tensor
-        # Keras has no public name for the generator of the calls that are given no seed.
-        states = [import_module("keras.src.random.seed_generator").global_seed_generator().state]
+        states = [global_seed_state()]
         states += [variable for variable in self._layer.variables if variable.name == states[0].name]
         seeds = [(state, np.array([derive_seed(key, i), 0], state.dtype)) for i, state in enumerate(states)]
         tensors = {name: convert(value) for name, value in data.items()}

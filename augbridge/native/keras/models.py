@@ -4,6 +4,7 @@ import os
 from typing import Any
 
 from augbridge.core.errors import SpecError
+from augbridge.core.keras_internals import nodes_in_order
 from augbridge.native.hosts import blaming
 from augbridge.native.keras.hosting import CLASSES, children_of, keras, library_of, stock_name
 from augbridge.spec import Spec
@@ -63,17 +64,12 @@ def split(source: Any) -> tuple[list[Any], list[Any]]:
     return flattened(chain[:count]), network
 
 
-def _nodes(model: Any) -> list[Any]:
-    by_depth = model._nodes_by_depth
-    return [node for depth in sorted(by_depth, reverse=True) for node in by_depth[depth] if not node.is_input]
-
-
 def _chain(model: Any) -> tuple[list[Any], list[Any]]:
     """The operations that the input passes one after another, and those from the first branch on."""
     pictures = [tensor for tensor in model.inputs if len(tensor.shape) in (3, 4)]
     if len(pictures) != 1:
         raise SpecError(f"The model has {len(pictures)} image inputs. Pass the layers of one as a list.")
-    chain, nodes, [tensor] = [], _nodes(model), pictures
+    chain, nodes, [tensor] = [], nodes_in_order(model), pictures
     while len(takers := [node for node in nodes if any(each is tensor for each in node.input_tensors)]) == 1:
         if len(takers[0].input_tensors) > 1 or len(takers[0].outputs) > 1:
             break

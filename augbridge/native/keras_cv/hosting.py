@@ -3,6 +3,7 @@
 import copy
 from typing import Any
 
+from augbridge.core.keras_cv_internals import set_generator
 from augbridge.core.libraries import require
 from augbridge.native.redirecting import Shadow, redirect
 
@@ -38,7 +39,7 @@ class Dice:
     def serve(self, layer: Any) -> None:
         """Make a layer that nobody else holds draw from here."""
         redirect(layer, tf=self._tf)
-        layer._random_generator = self._generator
+        set_generator(layer, self._generator)
         # TensorFlow cannot vectorise a generator.
         layer.auto_vectorize = False
         for name, value in list(vars(layer).items()):

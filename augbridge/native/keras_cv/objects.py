@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from augbridge.core.draws import Samples, derive_seed, resolve_seed
+from augbridge.core.keras_cv_internals import set_generator
 from augbridge.core.libraries import require
 from augbridge.native.keras import objects as keras_objects
 from augbridge.native.keras.objects import KERNELS as KERNELS
@@ -33,8 +34,7 @@ class _Sampler(keras_cv.core.FactorSampler):  # type: ignore[name-defined]
 
 
 def _draw_from(generator: Any, layer: Any) -> None:
-    """Some layers drop their seed and take TensorFlow's global generator. No public name replaces it."""
-    layer._random_generator = generator
+    set_generator(layer, generator)
     for name in ("factor", "threshold_factor"):
         if isinstance(getattr(layer, name, None), keras_cv.core.UniformFactorSampler):
             setattr(layer, name, _Sampler(getattr(layer, name), generator))
