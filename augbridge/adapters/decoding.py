@@ -1,13 +1,12 @@
 """From a file to upright 8-bit pixels of the wanted size."""
 
-import io
 import os
 import struct
 from typing import Any
 
 import cv2
 import numpy as np
-from PIL import ExifTags, Image, JpegImagePlugin
+from PIL import ExifTags, Image
 
 from augbridge.adapters.files import PathLike
 from augbridge.adapters.options import ColorMode, Resampling
@@ -27,6 +26,8 @@ _REDUCED = {
 # A smooth filter gives the same picture from a JPEG decoded at this multiple of the target size.
 _REDUCTION_MARGIN = 6
 _SMOOTH = ("bilinear", "bicubic", "lanczos")
+# The markers of baseline, extended and progressive frames.
+_JPEG_FRAMES = (0xC0, 0xC1, 0xC2)
 # The EXIF orientations that need a transpose, and after it each flip.
 _TRANSPOSED, _MIRRORED, _UPSIDE_DOWN = (5, 6, 7, 8), (2, 3, 6, 7), (3, 4, 7, 8)
 
@@ -130,12 +131,22 @@ def _orientation(block: Any) -> int:
 
 def _reduction(data: bytes, target_side: int) -> tuple[int, tuple[int, int] | None]:
     """How many times smaller a JPEG may be decoded, and its stored height and width."""
-    try:
-        width, height = JpegImagePlugin.JpegImageFile(io.BytesIO(data)).size
-    except (SyntaxError, ValueError, OSError):
+    if not (stored := _jpeg_size(data)):
         return 1, None
+    height, width = stored
     most = min(width, height) / (_REDUCTION_MARGIN * target_side) if width * height <= MAX_PIXELS else 1
     return next((factor for factor in _REDUCED if factor <= most), 1), (height, width)
+
+
+def _jpeg_size(data: bytes) -> tuple[int, int] | None:
+    """The height and width in a JPEG's header. Pillow will not tell those of the largest photos."""
+    start = 2 if data.startswith(b"\xff\xd8") else len(data)
+    while start + 9 <= len(data) and data[start] == 0xFF:
+        marker, length, _, height, width = struct.unpack_from(">BHBHH", data, start + 1)
+        if marker in _JPEG_FRAMES:
+            return height, width
+        start += 1 if marker == 0xFF else 2 + length
+    return None
 
 
 def centre(width: int, height: int, size: tuple[int, int]) -> tuple[int, int, int, int]:

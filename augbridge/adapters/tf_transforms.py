@@ -58,8 +58,7 @@ def in_graph(spec: Spec, seed: int | None, dtype: str) -> Transform:
     def transform(entries: Entries, sizes: Array | None, epoch: Array, index: Array) -> Entries:
         keys, rest = sample_keys(xp, xp.ints(key), epoch, index), spec
         if sizes is None:
-            batch = packing.read(xp, spec, entries)
-            packing.check_targets(xp, spec, entries)
+            batch = packing.read(xp, spec, packing.checked(xp, spec, entries))
         else:
             sizing = ops_until_one_size(spec)
             batch, rest = _one_by_one(spec, sizing, entries, sizes, keys), spec.section(sizing, len(spec.ops))
@@ -84,7 +83,7 @@ def _one_by_one(spec: Spec, count: int, entries: Entries, sizes: Array, keys: Ar
         sample = map_entries(lambda value: value[row][None], entries)
         for role in sample.keys() & _PICTURES:
             sample[role] = map_entries(lambda value: value[:, : sizes[row, 0], : sizes[row, 1]], sample[role])
-        packing.check_targets(xp, spec, sample)
+        sample = packing.checked(xp, spec, sample)
         batch = augment(xp, spec.section(0, count), packing.read(xp, spec, sample), keys[row][None])
         return xp.ops.nest.map_structure(lambda value: value[0], batch)
 

@@ -59,6 +59,15 @@ def write(xp: TensorNamespace, spec: Spec, batch: Batch, given: Entries) -> Entr
     return {"images": batch.images, **targets}
 
 
+def checked(xp: TensorNamespace, spec: Spec, entries: Entries) -> Entries:
+    """`entries`, for a TensorFlow graph that checks them first."""
+    if len(entries) == 1:
+        return entries
+    # Reading finds the faults that shapes alone show.
+    read(xp, spec, entries)
+    return xp.after_checks(lambda recorder: check_targets(recorder, spec, entries), entries)
+
+
 def check_targets(xp: ArrayNamespace, spec: Spec, entries: Entries) -> None:
     """What only the data can show. It needs values, or a TensorFlow graph without XLA."""
     size = _size(xp, entries["images"])

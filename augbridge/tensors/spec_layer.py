@@ -95,8 +95,10 @@ class SpecLayer:
         if training:
             self._check_mixing(entries)
         entries = packing.as_batch(entries)
+        if training and xp.in_plain_graph():
+            entries = packing.checked(xp, self.spec, entries)
         batch = packing.read(xp, self.spec, entries)
-        self._check_data(xp, entries, training)
+        self._check_data(xp, entries)
         result = packing.write(xp, self.spec, self.augment(xp, batch, training), entries)
         return packing.like_input(result, len(shape))
 
@@ -107,10 +109,8 @@ class SpecLayer:
                 'on a batch, with {"images": x, "labels": y}, or run the spec in ab.map_dataset or a flow.'
             )
 
-    def _check_data(self, xp: TensorNamespace, entries: Entries, training: bool) -> None:
+    def _check_data(self, xp: TensorNamespace, entries: Entries) -> None:
         """Reading values stalls a GPU, so eager calls stop once a batch has passed."""
-        if training and xp.in_plain_graph():
-            packing.check_targets(xp, self.spec, entries)
         unchecked = self._checks_values or (len(entries) > 1 and not self._targets_checked)
         if not unchecked or not all(map(xp.can_read, keras.tree.flatten(entries))):
             return

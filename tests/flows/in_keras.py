@@ -108,8 +108,14 @@ def main():
         pairs = ab.flow_from_directory(
             RANDOM, Path(root, "images"), (6, 8), mask_directory=Path(root, "masks")
         )
-        segmenter = keras.Sequential([keras.Input((6, 8, 3)), keras.layers.Dense(2, activation="softmax")])
-        segmenter.compile("adam", "sparse_categorical_crossentropy")
+        segmenter = keras.Sequential(
+            [
+                keras.Input((6, 8, 3)),
+                keras.layers.Rescaling(1 / 255),
+                keras.layers.Dense(1, activation="sigmoid"),
+            ]
+        )
+        segmenter.compile("adam", "binary_crossentropy")
         [loss] = segmenter.fit(pairs, validation_data=pairs, verbose=0).history["val_loss"]
     np.testing.assert_allclose(loss, segmenter.evaluate(images, masks, verbose=0), rtol=1e-4)
     assert not [thread for thread in threading.enumerate() if thread.name == "augbridge-prefetch"]

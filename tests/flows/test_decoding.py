@@ -8,7 +8,7 @@ from pictures import error, photo, save
 from PIL import Image, ImageOps
 
 import augbridge as ab
-from augbridge.adapters.decoding import read_image
+from augbridge.adapters.decoding import _reduction, read_image
 
 PICTURE = photo(0, grain=0)
 GREY = np.asarray(Image.fromarray(PICTURE).convert("L"))
@@ -109,6 +109,13 @@ def test_large_jpegs_match_a_full_decode(tmp_path, orientation, keep_aspect_rati
     for name in FILTERS:
         options = {"size": (16, 20), "interpolation": name, "keep_aspect_ratio": keep_aspect_ratio}
         assert error(read_image(path, **options), read_image(upright, **options)) < 1, name
+
+
+@pytest.mark.parametrize("progressive", [False, True])
+def test_a_large_jpeg_is_decoded_at_a_reduced_size(tmp_path, progressive):
+    data = save(photo(0, 400, 520), tmp_path / "a.jpg", exif=exif(1), progressive=progressive).read_bytes()
+    assert [_reduction(data, side) for side in (8, 16, 34)] == [(n, (400, 520)) for n in (8, 4, 1)]
+    assert _reduction(data[:40], 8) == _reduction(b"\x89PNG" + data, 8) == (1, None)
 
 
 @pytest.mark.parametrize("name", ["a.jpg", "a.png", "a.webp", "a.gif", "a.bmp", "a.tiff"])

@@ -60,6 +60,11 @@ class TensorNamespace(ArrayNamespace, ABC):
         """`x`, which XLA must compute once and store. Left alone, it may repeat the work for each reader."""
         return x
 
+    def after_checks(self, check: Callable[["TensorNamespace"], None], tensors: Any) -> Any:
+        """`tensors`, once all that `check` requires holds. Else a graph may fail first with a vaguer error."""
+        check(self)
+        return tensors
+
     def under_xla(self) -> bool:
         return False
 

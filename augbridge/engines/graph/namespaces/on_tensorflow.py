@@ -13,6 +13,7 @@ from augbridge.engines.graph.namespaces.base import TensorNamespace
 
 class TensorFlowNamespace(TensorNamespace):
     is_tensorflow = True
+    _assertions: list[Any] | None = None
 
     def cast(self, x: Any, dtype: str) -> Array:
         tf = self.ops
@@ -30,9 +31,18 @@ class TensorFlowNamespace(TensorNamespace):
     def require(self, condition: Any, message: str) -> None:
         tf = self.ops
         if tf.is_tensor(condition) and not tf.executing_eagerly():
-            tf.debugging.Assert(condition, [message])
+            assertion = tf.debugging.Assert(condition, [message])
+            if self._assertions is not None:
+                self._assertions.append(assertion)
         else:
             super().require(condition, message)
+
+    def after_checks(self, check: Callable[[TensorNamespace], None], tensors: Any) -> Any:
+        tf, recorder = self.ops, TensorFlowNamespace(self.ops)
+        recorder._assertions = []
+        check(recorder)
+        with tf.control_dependencies(recorder._assertions):
+            return tf.nest.map_structure(tf.identity, tensors)
 
     def arange(self, size: Size) -> Array:
         return self.ops.range(size, dtype="int32")
