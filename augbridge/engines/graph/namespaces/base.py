@@ -61,7 +61,7 @@ class TensorNamespace(ArrayNamespace, ABC):
         return x
 
     def after_checks(self, check: Callable[["TensorNamespace"], None], tensors: Any) -> Any:
-        """`tensors`, once all that `check` requires holds. Else a graph may fail first with a vaguer error."""
+        """`tensors`, once all that `check` requires holds. A graph could else fail with a vaguer error."""
         check(self)
         return tensors
 
