@@ -4,16 +4,18 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import is_dataclass
 
+import numba
 import numpy as np
 import pytest
 from catalogue import RUNNABLE, name_of
+from numba.core import event
 from primitive_reference import noise
 
 import augbridge as ab
 from augbridge.core.arrays import NUMPY
 from augbridge.core.draws import Draws, Samples
 from augbridge.core.primitives import Linear
-from augbridge.engines.cpu import CpuEngine, Replay, apply, tile, workers
+from augbridge.engines.cpu import CpuEngine, Replay, apply, workers
 from augbridge.engines.cpu.buffers import Recycler
 from augbridge.engines.cpu.tracing import TracedDraws
 
@@ -162,17 +164,30 @@ def test_batches_in_flight_and_a_short_last_one_take_no_new_memory():
     assert len(set(map(id, blocks))) == 5
 
 
-def test_parameters_seeds_epochs_and_sizes_never_recompile():
+def test_parameters_seeds_and_epochs_never_recompile():
     def run(amount, seed, side, fill):
-        spec = ab.Spec(
-            [ab.Rotate(amount), ab.Contrast(amount / 100), ab.Hue(amount, p=1 / amount)], fill=fill
-        )
-        ab.build(spec, seed=seed)(noise((seed + 1, side, side, 3)), epoch=seed)
+        ops = [
+            ab.Rotate(amount),
+            ab.Elastic(cells=seed + 2),
+            ab.Contrast(amount / 100),
+            ab.Hue(amount, p=1 / amount),
+        ]
+        ops += [ab.GaussianBlur(amount / 10), ab.CLAHE(amount, tiles=seed + 1), ab.JpegCompression(amount)]
+        images = noise((seed + 1, side, side, 3))
+        given = {
+            "images": images,
+            "masks": images[..., 0],
+            "boxes": np.tile([1, 2, 5, 6], (seed + 1, amount, 1)),
+        }
+        ab.build(ab.Spec(ops, fill=fill), seed=seed)(given, epoch=seed)
 
     run(10, 0, 8, "reflect")
-    compiled = tile._specialised.__wrapped__.cache_info().misses
-    run(33, 4, 21, "constant")
-    assert tile._specialised.__wrapped__.cache_info().misses == compiled
+    # Numba takes this lock to compile, and also to load from its cache.
+    with event.install_recorder("numba:compiler_lock") as compiling:
+        run(33, 4, 21, "constant")
+        assert not compiling.buffer
+        numba.njit(lambda: 0)()
+        assert compiling.buffer
 
 
 def test_work_is_shared_and_idle_threads_leave():

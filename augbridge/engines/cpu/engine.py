@@ -1,6 +1,6 @@
 """The two ways in: a program that the engine draws for, or primitives that are already drawn."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache, partial
 from typing import Any
 
@@ -70,7 +70,7 @@ def _blank_schedule(route: Route, source: np.dtype, result: np.dtype) -> Schedul
     return Schedule(route, as_given(len(route.values)), source, result)
 
 
-_kept_blank_schedule = lru_cache(SHAPES_KEPT)(_blank_schedule)
+_kept_blank_schedule: Callable[..., Schedule] = lru_cache(SHAPES_KEPT)(_blank_schedule)
 
 
 def _trace(program: Program, shape: tuple[int, ...], source: np.dtype, result: np.dtype) -> Schedule | None:

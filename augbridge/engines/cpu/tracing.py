@@ -160,7 +160,8 @@ def record(values: Sequence[Value], inputs: Sequence[Symbol] = (_KEY,)) -> Recor
     """The instructions that lead from `inputs`, the oldest symbols, to `values`, and no others."""
     wanted = [_as_float(value) for value in values]
     # A stack, because a long spec makes chains deeper than Python may recurse.
-    pending, needed = list(wanted), {id(symbol): symbol for symbol in inputs}
+    pending = list(wanted)
+    needed: dict[int, Any] = {id(symbol): symbol for symbol in inputs}
     constants: list[Any] = []
     while pending:
         value = pending.pop()
