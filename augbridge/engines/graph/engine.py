@@ -49,8 +49,12 @@ def sample_masks(xp: TensorNamespace, primitive: Moving, masks: Array) -> Array:
 
 
 def _apply(xp: TensorNamespace, primitive: Primitive, images: Array) -> Array:
-    # Bytes are gathered faster than floats, and need no rounding to levels.
-    source = images if isinstance(primitive, Moving | Mix | primitives.OnLevels) else xp.floats(images)
+    # Bytes are gathered faster than floats, and need no rounding and less clipping.
+    source = (
+        images
+        if isinstance(primitive, Moving | Mix | primitives.OnLevels | primitives.Linear)
+        else xp.floats(images)
+    )
     result = _KERNELS[type(primitive)](xp, primitive, source)
     if not isinstance(primitive, Switched) or (is_constant(primitive.on) and primitive.on):
         return result

@@ -1,4 +1,4 @@
-"""The primitives that leave pixels in place. Each kernel maps float32 (N, H, W, C) to the same."""
+"""The primitives that leave pixels in place. Each kernel maps (N, H, W, C) images to float32."""
 
 import math
 from collections.abc import Sequence
@@ -33,11 +33,22 @@ _TINY = 1e-20
 
 
 def linear(xp: TensorNamespace, step: Linear, images: Array) -> Array:
+    limits = None if xp.dtype(images) == "uint8" and _keeps_bytes_inside(step) else step.clip
+    images = xp.floats(images)
     if not _all_equal(step.gain, 1):
         images = images * _per_channel(xp, step.gain)
     if not _all_equal(step.bias, 0):
         images = images + _per_channel(xp, step.bias)
-    return _clip(xp, images, step.clip)
+    return _clip(xp, images, limits)
+
+
+def _keeps_bytes_inside(step: Linear) -> bool:
+    if not step.clip or not all(map(is_constant, (*step.gain, *step.bias))):
+        return False
+    ends = (
+        level * gain + bias for gain, bias in zip(step.gain, step.bias, strict=True) for level in (0, 255)
+    )
+    return all(step.clip[0] <= end <= step.clip[1] for end in ends)
 
 
 def stretch(xp: TensorNamespace, step: Stretch, images: Array) -> Array:
@@ -192,6 +203,8 @@ def _inside(xp: TensorNamespace, images: Array, x: Value, y: Value, width: Value
     def between(place: Array, start: Value, length: Value) -> Array:
         return (place >= xp.per_sample(start)) & (place < xp.per_sample(start + length))
 
-    _, rows, columns, _ = xp.shape(images)
+    _, rows, columns, channels = xp.shape(images)
     across = between(xp.floats(xp.arange(columns))[None, None, :, None], x, width)
-    return across & between(xp.floats(xp.arange(rows))[None, :, None, None], y, height)
+    down = between(xp.floats(xp.arange(rows))[None, :, None, None], y, height)
+    # With an entry for each channel, the loop over a row is a plain one.
+    return xp.barrier(xp.broadcast_to(across, (xp.shape(across)[0], 1, columns, channels))) & xp.barrier(down)
