@@ -12,9 +12,10 @@ from typing import Any
 import numba
 
 from augbridge.core.errors import UnsupportedError
+from augbridge.engines.cpu.numba_internals import WITHOUT_REFERENCE_COUNTS
 
 # Kernels never allocate, so they can do without reference counts.
-_OPTIONS = {"error_model": "numpy", "_nrt": False}
+_OPTIONS = {"error_model": "numpy", **WITHOUT_REFERENCE_COUNTS}
 
 
 def helper(function: Callable[..., Any]) -> Any:

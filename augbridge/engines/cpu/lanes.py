@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
-from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import lower_builtin, models, register_model
+
+from augbridge.engines.cpu.numba_internals import AbstractTemplate, cgutils, infer_global
 
 LANES = 8
 I32 = ir.IntType(32)

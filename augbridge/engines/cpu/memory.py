@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import from_dtype, types
-from numba.core import cgutils
 
 from augbridge.engines.cpu.lanes import (
     FLOAT_VECTOR,
@@ -22,6 +21,7 @@ from augbridge.engines.cpu.lanes import (
     instruction,
     pick,
 )
+from augbridge.engines.cpu.numba_internals import cgutils, value_of
 
 MAX_GROUP = 4
 RUN = 4 * LANES
@@ -102,7 +102,7 @@ def _view(code: Code, data: Any, shape: list[Any]) -> Any:
     strides = [code.builder.mul(length, itemsize) for length in shape[1:]] + [itemsize]
     data = code.builder.bitcast(data, view.data.type)
     context.populate_array(view, data=data, shape=shape, strides=strides, itemsize=itemsize, meminfo=None)
-    return view._getvalue()
+    return value_of(view)
 
 
 def _cast_view(code: Code, array: Operand) -> Any:

@@ -11,11 +11,11 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from llvmlite import ir
 from numba import from_dtype, types
-from numba.core.compiler_lock import global_compiler_lock
 
 from augbridge.engines.cpu.compiling import for_pointer
 from augbridge.engines.cpu.lanes import Code, Operand, instruction
 from augbridge.engines.cpu.memory import layout_type
+from augbridge.engines.cpu.numba_internals import global_compiler_lock
 
 Kernel: TypeAlias = Callable[[Any, "Tile", Any], None]
 
