@@ -19,7 +19,7 @@ from augbridge.engines import stepwise
 from augbridge.engines.plan import fuse
 from augbridge.engines.stepwise import FLOAT32
 from augbridge.engines.targets.arrays import follower_of
-from augbridge.engines.targets.follow import Followed
+from augbridge.engines.targets.follow import Followed, Follower
 from augbridge.ops import Op
 from augbridge.ops.foreign import Foreign
 from augbridge.spec import Section, Spec
@@ -47,6 +47,10 @@ class Stage:
 
         return CpuEngine(self.section, self.threads).apply
 
+    @cached_property
+    def follower(self) -> Follower:
+        return follower_of(self.section, self.apply)
+
 
 def _to_run_and_to_follow(
     xp: Namespace, primitives: list[Primitive], runs: bool
@@ -57,7 +61,6 @@ def _to_run_and_to_follow(
 class Pipeline:
     def __init__(self, spec: Spec, backend: Backend, threads: int | None) -> None:
         self.spec, self._backend, self._threads = spec, backend, threads
-        self._follower = follower_of(spec)
         self._stages = {False: self._plan(False)}
         only = self._stages[False][0]
         self.whole: Runner | None = only.runner if len(self._stages[False]) == 1 else None
@@ -104,7 +107,7 @@ class Pipeline:
         primitives: list[Primitive] = []
         if not stage.runner or (batch.has_places and section.moves_pixels):
             primitives, followed = stage.draw(samples, images.shape[1:])
-            targets = self._follower.follow(targets, followed, images.shape[1:3])
+            targets = stage.follower.follow(targets, followed, images.shape[1:3])
         if stage.runner:
             return [Batch(stage.runner(images, samples, dtype), targets)]
         kernels = self._backend.native.kernels() if self._backend.native else None
