@@ -1,5 +1,6 @@
 """Specs that reach every kernel and every path of the warp, and helpers for the graph tests."""
 
+import gc
 import os
 import subprocess
 import sys
@@ -9,6 +10,9 @@ import numpy as np
 
 import augbridge as ab
 from augbridge.core.draws import Samples
+
+# Tracing makes many small objects, and each full collection walks all of TensorFlow.
+gc.set_threshold(50_000, 20, 100)
 
 FILLS = ("constant", "edge", "reflect", "mirror", "wrap")
 MOVES = [ab.Rotate(180), ab.Shift(1, 1)]
