@@ -62,7 +62,9 @@ class KerasInput:
     def get_numpy_iterator(self) -> Iterator[Any]:
         return self._serve(_current_fit())
 
-    get_jax_iterator = get_numpy_iterator
+    def get_jax_iterator(self, super_batch: int | None = None) -> Iterator[Any]:
+        batches = self.get_numpy_iterator()
+        return keras_internals.super_batches(batches, super_batch) if super_batch else batches
 
     def get_torch_dataloader(self) -> Iterator[Any]:
         keras = require("keras")

@@ -2,7 +2,7 @@
 
 import inspect
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 _INPUT_TYPES = {
@@ -42,6 +42,13 @@ def loaded_input_types() -> tuple[type, ...]:
 def called_by_epoch_loop() -> bool:
     """Whether the function that asks was called by Keras's own loop over a data adapter."""
     return sys._getframe(2).f_globals.get("__name__") == "keras.src.trainers.epoch_iterator"
+
+
+def super_batches(batches: Iterator[Any], size: int) -> Iterator[Any]:
+    """Batches stacked for `steps_per_execution`, as Keras asks of a data adapter on JAX from 3.16 on."""
+    return sys.modules["keras.src.trainers.data_adapters.data_adapter_utils"].super_batch_iterator(
+        batches, size
+    )
 
 
 class Reader(NamedTuple):

@@ -22,14 +22,16 @@ def make(spec=RANDOM, **options):
     return ab.flow_from_directory(spec, sys.argv[1], (6, 8), **options)
 
 
-def new_model():
+def new_model(**options):
     """Its weights depend on every batch, and on their order."""
     import keras
 
     dense = keras.layers.Dense(3, kernel_initializer="zeros")
     model = keras.Sequential([keras.layers.Rescaling(1 / 255), keras.layers.GlobalAveragePooling2D(), dense])
     model.build((None, None, None, 3))
-    model.compile(keras.optimizers.SGD(0.5), keras.losses.SparseCategoricalCrossentropy(from_logits=True))
+    model.compile(
+        keras.optimizers.SGD(0.5), keras.losses.SparseCategoricalCrossentropy(from_logits=True), **options
+    )
     return model
 
 
@@ -75,7 +77,9 @@ def main():
     assert_trains_on(make(resume=(2, 0)), 3, fit(early))
     assert_trains_on(make(resume=(4, 0)), 3, fit(make(), initial_epoch=4, epochs=5))
     assert_trains_on(make(), 8, fit(make(), epochs=4, steps_per_epoch=2))
-    with pytest.warns(UserWarning, match="ran out"):
+    with warnings.catch_warnings():
+        # Before 3.16, Keras says this of a resumed epoch, which is short.
+        warnings.filterwarnings("ignore", "Your input ran out")
         assert_trains_on(make(resume=(1, 2)), 4, fit(make(resume=(1, 2)), initial_epoch=1, epochs=3))
     weights = {0: 3.0, 2: 0.1}
     assert_trains_on(
@@ -91,6 +95,11 @@ def main():
     history = model.fit(make(), validation_data=make(), class_weight=weights, verbose=0).history
     loss = model.evaluate(images, labels, batch_size=8, verbose=0)
     np.testing.assert_allclose([model.evaluate(early, verbose=0), *history["val_loss"]], loss, atol=1e-5)
+
+    if keras.backend.backend() == "jax":
+        in_twos = new_model(steps_per_execution=2)
+        in_twos.set_weights(model.get_weights())
+        np.testing.assert_allclose(in_twos.evaluate(early, verbose=0), loss, atol=1e-5)
 
     with pytest.raises(ab.SpecError, match="to the flow"):
         model.fit(make(), labels)

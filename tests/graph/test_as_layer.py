@@ -221,3 +221,24 @@ def test_workers_of_a_cluster_draw_differently(tmp_path):
     )
     results = np.concatenate([np.load(tmp_path / f"{i}.npy") for i in range(2)])
     assert len({image.tobytes() for image in results}) == len(results) == 32
+
+
+def test_a_model_that_would_round_coordinates_is_refused_until_it_stops():
+    class Around(keras.Model):
+        def __init__(self):
+            super().__init__()
+            self.augment = ab.as_layer(ab.Spec([ab.HorizontalFlip(p=1)]))
+
+        def call(self, inputs, training=None):
+            return self.augment(inputs, training=training)
+
+    given = {"images": noise(1, 2, 3000, 3), "keypoints": np.float32([[[2049.5, 1]]])}
+    keras.mixed_precision.set_global_policy("mixed_float16")
+    try:
+        model = Around()
+    finally:
+        keras.mixed_precision.set_global_policy("float32")
+    with pytest.raises(ab.DataError, match="autocast = False"):
+        model(given, training=True)
+    model.autocast = False
+    assert model(given, training=True)["keypoints"].numpy().tolist() == [[[950.5, 1]]]
