@@ -1,6 +1,7 @@
 """What `build` promises on every backend."""
 
 import random
+import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -130,3 +131,13 @@ def test_bad_options_are_explained():
         ab.build(ab.presets.caltech, dtype="uint8")
     with pytest.raises(ab.DataError, match="index"):
         ab.build(SPEC)(PHOTOS, index=[1, 2])
+
+
+@pytest.mark.parametrize("backend", ["cpu", "albumentations"])
+def test_a_policy_keeps_no_memory_from_batch_to_batch(backend):
+    augment, images = ab.build(ab.Spec([ab.RandAugment()]), backend), np.full((2, 8, 8, 3), 99, np.uint8)
+    augment(images)
+    tracemalloc.start()
+    sizes = [(augment(images), tracemalloc.get_traced_memory()[0])[1] for _ in range(120)]
+    tracemalloc.stop()
+    assert min(sizes[80:]) - min(sizes[20:60]) < 50_000

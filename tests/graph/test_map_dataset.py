@@ -199,7 +199,18 @@ def test_service_workers_that_share_the_data_draw_differently(distribute):
     assert distinct(images) == 400
 
 
-def test_without_a_seed_every_service_worker_and_job_draws_differently(distribute):
+@pytest.mark.parametrize("seed", [None, 0])
+def test_every_service_worker_and_job_draws_differently(distribute, seed):
     source = Dataset.from_tensors((GREY, 0)).repeat(5)
-    dataset = distribute(ab.map_dataset(SHIFT, source, "graph"), service.ShardingPolicy.OFF)
+    dataset = distribute(ab.map_dataset(SHIFT, source, "graph", seed=seed), service.ShardingPolicy.OFF)
     assert distinct([*images_of(dataset), *images_of(dataset)]) == 20
+
+
+@pytest.mark.parametrize("seed", [None, 0])
+def test_an_iterator_resumes_from_a_checkpoint(seed, tmp_path):
+    iterator = iter(ab.map_dataset(SPEC, PAIRS.batch(2), seed=seed))
+    next(iterator)
+    path = tf.train.Checkpoint(iterator).save(tmp_path / "saved")
+    rest = images_of(iterator)
+    tf.train.Checkpoint(iterator).restore(path)
+    assert np.array_equal(images_of(iterator), rest)
