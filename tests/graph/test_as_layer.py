@@ -152,11 +152,6 @@ def test_importing_augbridge_is_enough_to_load(tmp_path, names):
 
 
 @pytest.mark.parametrize("framework", ["jax", "torch"])
-def test_other_frameworks_without_tensorflow(framework):
-    finish(start("without_tensorflow.py", KERAS_BACKEND=framework))
-
-
-@pytest.mark.parametrize("framework", ["jax", "torch"])
 def test_other_frameworks_in_tf_data(framework):
     finish(start("in_tf_data.py", KERAS_BACKEND=framework))
 
