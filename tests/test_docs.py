@@ -1,5 +1,7 @@
 """Every Python block of the manual runs, every example runs, and generated pages are current."""
 
+import doctest
+import importlib
 import re
 import runpy
 import sys
@@ -15,6 +17,11 @@ from augbridge.backends import BACKENDS
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+WITH_EXAMPLES = [
+    ".".join(path.relative_to(ROOT).with_suffix("").parts)
+    for path in sorted((ROOT / "augbridge").rglob("*.py"))
+    if "    >>> " in path.read_text("utf-8")
+]
 
 
 def blocks(page):
@@ -38,6 +45,13 @@ def test_the_code_of_a_page_runs(page, project):
     with patch.dict(BACKENDS):
         for number, block in enumerate(blocks(page), 1):
             exec(compile(block, f"{page.name}, block {number}", "exec"), namespace)
+
+
+@pytest.mark.parametrize("name", WITH_EXAMPLES)
+def test_the_examples_in_docstrings_run(name):
+    result = doctest.testmod(importlib.import_module(name))
+    assert result.attempted
+    assert not result.failed
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -16,7 +16,9 @@ from augbridge.core import keras_cv_internals, keras_internals
 
 def test_an_editor_sees_every_public_name():
     tree = ast.parse(Path(ab.__file__).read_text("utf-8"))
-    imported = {alias.name for node in tree.body if isinstance(node, ast.ImportFrom) for alias in node.names}
+    imported = {
+        alias.name for node in ast.walk(tree) if isinstance(node, ast.ImportFrom) for alias in node.names
+    }
     assert set(ab.__all__) <= imported
     assert [name for name in ab.__all__ if not getattr(ab, name).__doc__] == []
 
