@@ -14,7 +14,18 @@ from augbridge.engines.targets.formats import corners
 from augbridge.ops.normalization import LinearUnits, Normalization
 from augbridge.spec import Spec
 
-COLOURS = ("#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7", "#56b4e9", "#7b3fb8", "#8c6d31", "#e7298a")
+COLOURS = (
+    "#0072b2",
+    "#e69f00",
+    "#009e73",
+    "#d55e00",
+    "#cc79a7",
+    "#56b4e9",
+    "#7b3fb8",
+    "#8c6d31",
+    "#e7298a",
+    "#344054",
+)
 """Distinct to people with the common kinds of colour blindness, as far as the first six go."""
 SIDE = 224
 FULL_DIFFERENCE = 16
