@@ -62,4 +62,5 @@ def _salt() -> Any:
     # The source is endless, as workers may share it out. The batch runs the stateful step to its end at once,
     # after which the iterator can be checkpointed.
     once = tf.data.Dataset.range(tf.int64.max).map(plain(salt)).take(1).batch(2)
-    return once.flat_map(plain(lambda salts: tf.data.Dataset.from_tensors(salts[0]).repeat()))
+    endless = once.flat_map(plain(lambda salts: tf.data.Dataset.from_tensors(salts[0]).repeat()))
+    return endless.apply(tf.data.experimental.assert_cardinality(tf.data.INFINITE_CARDINALITY))
