@@ -4,6 +4,7 @@ import multiprocessing
 import signal
 import sys
 import threading
+import time
 
 import numpy as np
 from pictures import RANDOM, distinct, epoch, photo
@@ -32,9 +33,10 @@ def ctrl_c_leaves_no_thread(folder):
             if step == 2:
                 signal.setitimer(signal.ITIMER_REAL, 0.01)
     except KeyboardInterrupt:
-        for thread in threading.enumerate():
-            if thread is not threading.main_thread():
-                thread.join(60)
+        # A thread that was interrupted while it started cannot be joined yet.
+        deadline = time.monotonic() + 60
+        while threading.active_count() > 1 and time.monotonic() < deadline:
+            time.sleep(0.01)
     assert threading.active_count() == 1
     assert len(next(flow)) == 2
 
