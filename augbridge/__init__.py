@@ -3,15 +3,15 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from augbridge.adapters.flows import dataset_from_directory, flow, flow_from_dataframe, flow_from_directory
-from augbridge.adapters.layer import as_layer
-from augbridge.adapters.preprocessing import as_preprocessing_function
-from augbridge.adapters.registration import register_layers
 from augbridge.augmenter import Augmenter, build
 from augbridge.backends import explain, export, register_backend, to_code
 from augbridge.core.errors import AugbridgeError, DataError, MissingLibraryError, SpecError, UnsupportedError
+from augbridge.data.flows import dataset_from_directory, flow, flow_from_dataframe, flow_from_directory
+from augbridge.integrations.as_layer import as_layer
+from augbridge.integrations.preprocessing import as_preprocessing_function
+from augbridge.integrations.registration import register_layers
+from augbridge.libraries.step import Native
 from augbridge.migration import audit, from_native
-from augbridge.native.step import Native
 from augbridge.ops import (
     CLAHE,
     Affine,
@@ -78,20 +78,20 @@ from augbridge.ops import (
     ZCAWhiten,
     Zoom,
 )
-from augbridge.serialize import load
 from augbridge.spec import Spec
+from augbridge.spec_files import load
 
 if TYPE_CHECKING:
     from augbridge import presets
-    from augbridge.adapters.tf_data import map_dataset
     from augbridge.comparing.backends.comparison import compare
     from augbridge.comparing.training.experiment import compare_training
+    from augbridge.integrations.tf_data import map_dataset
 
 # These would take a quarter of the time to import, so they load on first use.
 _LAZY = {
     "compare": "comparing.backends.comparison",
     "compare_training": "comparing.training.experiment",
-    "map_dataset": "adapters.tf_data",
+    "map_dataset": "integrations.tf_data",
 }
 
 

@@ -15,11 +15,11 @@ from augbridge.core import pixels
 from augbridge.core.draws import MASK, Samples, derive_seed, resolve_seed
 from augbridge.core.elements import from_keywords
 from augbridge.core.errors import DataError, SpecError, UnsupportedError
-from augbridge.core.libraries import require
-from augbridge.native.step import Native
-from augbridge.packing import Packed, differ_in_size
-from augbridge.pipeline import Pipeline
+from augbridge.core.optional import require
+from augbridge.libraries.step import Native
+from augbridge.runtime.arrays import Pipeline
 from augbridge.spec import Spec, check_spec
+from augbridge.targets.packing import Packed, differ_in_size
 
 
 def build(

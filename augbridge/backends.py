@@ -9,9 +9,9 @@ import numpy as np
 
 from augbridge.core.draws import Samples, resolve_seed
 from augbridge.core.errors import SpecError, UnsupportedError, suggest
-from augbridge.core.libraries import require
-from augbridge.native.library import Library
-from augbridge.native.translation import Request, Row, Shape, Translation
+from augbridge.core.optional import require
+from augbridge.libraries.library import Library
+from augbridge.libraries.translation import Request, Row, Shape, Translation
 from augbridge.spec import Section, Spec, check_spec
 
 Runner: TypeAlias = Callable[[np.ndarray, Samples, np.dtype], np.ndarray]

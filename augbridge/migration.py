@@ -10,8 +10,8 @@ from typing import Any
 from augbridge.backends import shape_of
 from augbridge.core.errors import SpecError
 from augbridge.core.ranges import Pair
-from augbridge.native.audit import Audit
-from augbridge.native.hosts import package_of
+from augbridge.libraries.audit import Audit
+from augbridge.libraries.hosts import package_of
 from augbridge.ops.plain import bare
 from augbridge.spec import Spec
 
@@ -64,7 +64,7 @@ def read_pipeline(
     shape = shape_of(image_size)
     pipeline = _opened(pipeline) if isinstance(pipeline, str | os.PathLike) else pipeline
     pipeline = list(pipeline) if isinstance(pipeline, list | tuple) else pipeline
-    package = f"augbridge.native.{_package(pipeline)}"
+    package = f"augbridge.libraries.{_package(pipeline)}"
     reader = import_module(f"{package}.importing").LibraryReader(pipeline, shape, value_range, intent)
     reader.inputs = inputs or {}
     reader.read()
@@ -91,10 +91,10 @@ def _opened(path: str | os.PathLike[str]) -> Any:
 
     with documents.naming(path):
         if Path(path).suffix.lower() == ".keras" and Path(path).is_file():
-            return import_module("augbridge.native.keras.models").load(path)
+            return import_module("augbridge.libraries.keras.models").load(path)
         saved = documents.read(path) if Path(path).suffix.lower() not in (".h5", ".hdf5") else None
         if not isinstance(saved, Mapping) or "transform" not in saved:
             raise SpecError(
                 "This is not a .keras model, or JSON or YAML from A.save. For a spec file use ab.load."
             )
-        return import_module("augbridge.native.albumentations.importing").from_saved(bare(saved))
+        return import_module("augbridge.libraries.albumentations.importing").from_saved(bare(saved))

@@ -17,7 +17,7 @@ import numpy as np
 from timing import rates
 
 import augbridge as ab
-from augbridge.adapters.options import default_threads
+from augbridge.data.options import default_threads
 
 BATCH = 32
 SIZE = (224, 224)

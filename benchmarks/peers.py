@@ -12,7 +12,7 @@ import numpy as np
 from cases import Case, Data, Rival, scaled
 from PIL import Image, ImageEnhance, ImageFilter, ImageOps
 
-from augbridge.core.libraries import require
+from augbridge.core.optional import require
 from augbridge.engines.cpu.workers import usable_cores
 
 A = require("albumentations")

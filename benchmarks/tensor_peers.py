@@ -8,7 +8,7 @@ import numpy as np
 import tensorflow as tf
 from cases import EPOCH, Case, Data, Rival, images_of, scaled
 
-from augbridge.core.libraries import require
+from augbridge.core.optional import require
 from augbridge.engines.cpu.workers import usable_cores
 
 tf.get_logger().setLevel("ERROR")

@@ -21,7 +21,7 @@ FAMILIES = {
     "geometry": "Geometry",
     "distortion": "Geometry",
     "sizing": "Size",
-    "fitting": "Size",
+    "letterbox": "Size",
     "colour": "Colour",
     "tone": "Colour",
     "filters": "Filters",

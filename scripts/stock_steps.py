@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from augbridge.core.libraries import require
+from augbridge.core.optional import require
 
 SIZE = (96, 96, 3)
 _PICTURE = np.random.default_rng(0).integers(0, 256, SIZE, np.uint8)

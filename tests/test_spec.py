@@ -6,7 +6,7 @@ import pytest
 import reference
 
 import augbridge as ab
-from augbridge.native.idg.objects import legacy_images
+from augbridge.libraries.idg.objects import legacy_images
 
 PHOTOS = reference.photos()
 

@@ -8,7 +8,7 @@ import reference
 from catalogue import EVERY_OP
 
 import augbridge as ab
-from augbridge import serialize
+from augbridge import spec_files
 from augbridge.core import documents
 
 FIXTURES = Path(__file__).parent / "fixtures"
@@ -70,7 +70,7 @@ def test_a_saved_layer_config_opens():
 
 
 def test_the_published_schema_is_current_and_strict():
-    current = serialize.schema()
+    current = spec_files.schema()
     ops, published = (each["$defs"]["op"]["anyOf"][1]["properties"] for each in (current, SCHEMA))
     built_in = {name: op for name, op in ops.items() if name in ab.__all__}
     assert (built_in, current["properties"]) == (published, SCHEMA["properties"]), "Run `augbridge schema`."

@@ -10,10 +10,6 @@ from typing import Annotated, Any
 import numpy as np
 import typer
 
-from augbridge.adapters.files import find_images
-from augbridge.adapters.options import ColorMode, default_threads
-from augbridge.adapters.prefetch import map_ahead
-from augbridge.adapters.sources import in_range
 from augbridge.augmenter import Augmenter, build
 from augbridge.cli.options import BackendOption, GreyOption, SeedOption, SpecOption, printable, read_spec
 from augbridge.comparing.pictures import result_levels
@@ -22,6 +18,10 @@ from augbridge.core import pixels
 from augbridge.core.draws import derive_seed
 from augbridge.core.errors import DataError, SpecError
 from augbridge.core.writing import write_atomically
+from augbridge.data.files import find_images
+from augbridge.data.options import ColorMode, default_threads
+from augbridge.data.prefetch import map_ahead
+from augbridge.data.sources import in_range
 from augbridge.ops.normalization import Normalization
 from augbridge.spec import Spec
 
@@ -110,7 +110,7 @@ def _write_copies(
     """How many were missing, and why the image failed if it did."""
     from PIL import Image
 
-    from augbridge.adapters.decoding import UnreadableImageError, read_image
+    from augbridge.data.decoding import UnreadableImageError, read_image
 
     missing = [copy for copy in range(1, copies + 1) if not _target(destination, name, copy).exists()]
     if not missing:

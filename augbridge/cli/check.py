@@ -7,14 +7,14 @@ import typer
 from rich.console import Console
 from rich.progress import track
 
-from augbridge.adapters.files import find_images
-from augbridge.adapters.options import default_threads
 from augbridge.cli.options import printable
+from augbridge.data.files import find_images
+from augbridge.data.options import default_threads
 
 
 def check(folder: Annotated[Path, typer.Argument(help="A folder of images, searched at any depth.")]) -> None:
     """Read every image in FOLDER, and list those that cannot be read. Exits with 1 if there are any."""
-    from augbridge.adapters.checking import read_errors
+    from augbridge.data.checking import read_errors
 
     paths = [str(path) for path in find_images(folder)]
     errors = read_errors(paths, default_threads())

@@ -10,8 +10,8 @@ from augbridge.backends import BACKENDS
 from augbridge.comparing.results import Result, is_json
 from augbridge.core.errors import SpecError, suggest
 from augbridge.core.records import MAX_SIDE
-from augbridge.serialize import load
 from augbridge.spec import Spec
+from augbridge.spec_files import load
 
 _HELP = f"A YAML or JSON spec file, or a preset: {', '.join(presets.ALL)}."
 SpecOption: TypeAlias = Annotated[str, typer.Option(help=_HELP)]

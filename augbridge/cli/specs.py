@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from augbridge import backends, serialize
+from augbridge import backends, spec_files
 from augbridge.cli.options import SizeOption, SpecArgument, read_spec
 
 _LIBRARIES = [name for name, backend in backends.BACKENDS.items() if backend.native]
@@ -36,4 +36,4 @@ def translate(
 
 def schema() -> None:
     """Print the JSON Schema of spec files, for an editor to check and complete them."""
-    typer.echo(json.dumps(serialize.schema(), indent=1))
+    typer.echo(json.dumps(spec_files.schema(), indent=1))

@@ -6,7 +6,6 @@ from typing import Annotated, Any
 
 import typer
 
-from augbridge.adapters.files import class_folders
 from augbridge.cli.options import (
     GreyOption,
     ReportOption,
@@ -18,7 +17,8 @@ from augbridge.cli.options import (
 )
 from augbridge.comparing.training.experiment import compare_training
 from augbridge.core.errors import DataError
-from augbridge.core.libraries import require
+from augbridge.core.optional import require
+from augbridge.data.files import class_folders
 
 
 def train(

@@ -10,9 +10,9 @@ from PIL import Image, ImageColor, ImageDraw
 from augbridge.augmenter import build
 from augbridge.comparing.samples import Picture
 from augbridge.core.elements import BoxFormat
-from augbridge.engines.targets.formats import corners
 from augbridge.ops.normalization import LinearUnits, Normalization
 from augbridge.spec import Spec
+from augbridge.targets.formats import corners
 
 COLOURS = (
     "#0072b2",

@@ -8,9 +8,9 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from augbridge.adapters.files import PathLike
 from augbridge.core.errors import SpecError
 from augbridge.core.writing import write_atomically
+from augbridge.data.files import PathLike
 
 
 class Result(ABC):

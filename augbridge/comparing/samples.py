@@ -9,13 +9,13 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from augbridge.adapters.files import find_images
-from augbridge.adapters.options import ColorMode
-from augbridge.adapters.sources import in_range
 from augbridge.augmenter import build
 from augbridge.core import pixels
 from augbridge.core.elements import named_masks, roles
 from augbridge.core.errors import DataError
+from augbridge.data.files import find_images
+from augbridge.data.options import ColorMode
+from augbridge.data.sources import in_range
 from augbridge.ops import Resize
 from augbridge.spec import Spec
 
@@ -64,7 +64,7 @@ def pictures_of(element: Any) -> list[Picture]:
 
 
 def _read(path: Path, spec: Spec, count: int, size: tuple[int, int], color_mode: ColorMode) -> Sample:
-    from augbridge.adapters.decoding import read_image
+    from augbridge.data.decoding import read_image
 
     folder, paths = (path.parent, [path]) if path.is_file() else (path, find_images(path))
     paths = paths[:: max(1, len(paths) // count)][:count]

@@ -4,7 +4,7 @@ A `Value` holds one number a sample. A `clip` is applied to the primitive's resu
 """
 
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple, Protocol, Self
+from typing import Any, NamedTuple, Protocol, Self, TypeAlias
 
 import numpy as np
 
@@ -335,6 +335,9 @@ class Mix(Primitive):
     def only_where(self, xp: Namespace, chosen: Array, frame: Frame) -> Self:
         patches = tuple(patch._replace(weight=xp.where(chosen, patch.weight, 0.0)) for patch in self.patches)
         return replace(self, patches=patches, own=self.own and self.own.only_where(xp, chosen, frame))
+
+
+Moving: TypeAlias = Warp | Homography | Displace
 
 
 class Program(Protocol):

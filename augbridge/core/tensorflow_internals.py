@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from augbridge.core.libraries import require
+from augbridge.core.optional import require
 
 
 def xla_is_compiling() -> bool:

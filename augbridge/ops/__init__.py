@@ -16,7 +16,6 @@ from augbridge.ops.colour import (
 from augbridge.ops.distortion import Elastic, GridDistortion, Perspective
 from augbridge.ops.erasing import CoarseDropout, Cutout, GridMask, RandomErasing
 from augbridge.ops.filters import GaussianBlur, GaussianNoise, JpegCompression, MotionBlur
-from augbridge.ops.fitting import Letterbox, PadTo, ResizeLongest, ResizeShortest, ScaleJitter
 from augbridge.ops.foreign import Custom
 from augbridge.ops.geometry import (
     Affine,
@@ -29,6 +28,7 @@ from augbridge.ops.geometry import (
     VerticalFlip,
     Zoom,
 )
+from augbridge.ops.letterbox import Letterbox, PadTo, ResizeLongest, ResizeShortest, ScaleJitter
 from augbridge.ops.mixing import CutMix, MixUp, Mosaic
 from augbridge.ops.normalization import Normalize, Rescale, Standardize, ZCAWhiten
 from augbridge.ops.policies import AugMix, ColorJitter, RandAugment, TrivialAugment

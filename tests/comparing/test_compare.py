@@ -10,7 +10,7 @@ from catalogue import RUNNABLE
 import augbridge as ab
 from augbridge.backends import BACKENDS
 from augbridge.comparing.backends.distributions import known
-from augbridge.native.idg.objects import legacy_images
+from augbridge.libraries.idg.objects import legacy_images
 
 PHOTOS = reference.photos()
 SHIFT = ab.Spec([ab.Shift(0.2, 0.2), ab.Brightness(gain=0.3), ab.Rescale(1 / 255)], fill="edge")

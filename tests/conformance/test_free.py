@@ -23,7 +23,7 @@ from free_draws import (
 from scipy import stats
 
 import augbridge as ab
-from augbridge.native.idg.objects import legacy_images
+from augbridge.libraries.idg.objects import legacy_images
 
 CENTRED = {"drift": near(0, 0.3)}
 EVEN = {"degrees": near(0, 0.5), **CENTRED}

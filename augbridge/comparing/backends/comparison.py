@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from augbridge.adapters.options import ColorMode
 from augbridge.augmenter import build
 from augbridge.backends import BACKENDS, get_backend, to_code
 from augbridge.comparing.backends import speed
@@ -23,8 +22,9 @@ from augbridge.comparing.samples import Sample, pictures_of, take_sample
 from augbridge.comparing.seeding import global_seeds_kept
 from augbridge.core.draws import derive_seed, resolve_seed
 from augbridge.core.errors import AugbridgeError, SpecError, UnsupportedError, suggest
-from augbridge.core.libraries import require
-from augbridge.native.translation import Request
+from augbridge.core.optional import require
+from augbridge.data.options import ColorMode
+from augbridge.libraries.translation import Request
 from augbridge.spec import Spec
 
 _PICTURES = 4

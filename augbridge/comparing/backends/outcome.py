@@ -12,7 +12,7 @@ from augbridge.comparing.backends.speed import Timing
 from augbridge.comparing.pictures import Levels
 from augbridge.comparing.results import Result, text_table
 from augbridge.comparing.samples import Picture, Sample
-from augbridge.native.translation import Translation
+from augbridge.libraries.translation import Translation
 from augbridge.ops import Op
 from augbridge.spec import Spec
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from augbridge.comparing.backends.distributions import Run
 from augbridge.core.errors import SpecError
-from augbridge.core.libraries import require
+from augbridge.core.optional import require
 
 
 def named_pipelines(pipelines: Any) -> dict[str, Run]:

@@ -11,12 +11,12 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from augbridge.adapters.flows import flow
-from augbridge.adapters.layer import as_layer
-from augbridge.adapters.tf_data import map_dataset
 from augbridge.backends import get_backend
 from augbridge.comparing.backends.distributions import Run, runner
-from augbridge.core.libraries import require
+from augbridge.core.optional import require
+from augbridge.data.flows import flow
+from augbridge.integrations.as_layer import as_layer
+from augbridge.integrations.tf_data import map_dataset
 from augbridge.spec import Spec
 
 BATCH = 32
@@ -90,7 +90,7 @@ def serves(adapter: str, backend: str) -> bool:
 
 def batches_of(images: np.ndarray) -> np.ndarray:
     """(batches, 32, H, W, C): enough to keep the cores busy."""
-    from augbridge.adapters.options import default_threads
+    from augbridge.data.options import default_threads
 
     count = np.clip(_VALUES_A_PASS // (BATCH * images[0].size), min(default_threads(), 4), 16)
     return np.resize(images, (count, BATCH, *images.shape[1:]))

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from augbridge.adapters.flows import flow, flow_from_directory
-from augbridge.adapters.iterators import FileFlow, Flow
 from augbridge.core.errors import DataError
 from augbridge.core.ranges import is_number
+from augbridge.data.flows import flow, flow_from_directory
+from augbridge.data.iterators import FileFlow, Flow
 from augbridge.spec import Spec
 
 

@@ -6,8 +6,6 @@ from numbers import Integral
 from pathlib import Path
 from typing import Any
 
-from augbridge.adapters.files import PathLike
-from augbridge.adapters.layer import as_layer
 from augbridge.augmenter import build
 from augbridge.comparing.hardware import hardware, software
 from augbridge.comparing.naming import Specs, listed, named_specs
@@ -17,6 +15,8 @@ from augbridge.comparing.training.data import Data
 from augbridge.comparing.training.outcome import BASELINE, ArmResult, TrainingComparison
 from augbridge.comparing.training.runs import Arm, Epoch, Run
 from augbridge.core.errors import SpecError
+from augbridge.data.files import PathLike
+from augbridge.integrations.as_layer import as_layer
 
 
 def compare_training(

@@ -13,11 +13,11 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from augbridge.adapters.layer import as_layer
 from augbridge.comparing.training.data import Data
 from augbridge.core.errors import DataError, SpecError
-from augbridge.core.libraries import require
+from augbridge.core.optional import require
 from augbridge.core.writing import write_atomically
+from augbridge.integrations.as_layer import as_layer
 from augbridge.spec import Spec
 
 Epoch: TypeAlias = dict[str, float]

@@ -11,9 +11,8 @@ import numpy as np
 from numba import from_dtype, types
 
 from augbridge.engines.cpu.compiling import for_python, helper
-from augbridge.engines.cpu.lanes import confine, maximum, minimum
-from augbridge.engines.cpu.memory import floats_at, part, take_ticket, view_as
-from augbridge.engines.cpu.tape import load_inputs, play
+from augbridge.engines.cpu.simd.lanes import confine, maximum, minimum
+from augbridge.engines.cpu.simd.memory import floats_at, part, take_ticket, view_as
 from augbridge.engines.cpu.tile import (
     BORROW,
     COPIER,
@@ -27,6 +26,7 @@ from augbridge.engines.cpu.tile import (
     Tile,
     call,
 )
+from augbridge.engines.cpu.trace.tape import load_inputs, play
 
 ALIGNMENT = 64
 

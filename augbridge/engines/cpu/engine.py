@@ -8,13 +8,13 @@ import numpy as np
 
 from augbridge.core.arrays import NUMPY, is_constant
 from augbridge.core.draws import Draws, Samples
+from augbridge.core.fusing import fuse
 from augbridge.core.primitives import Mix, Primitive, Program
 from augbridge.engines.cpu.buffers import Recycler
 from augbridge.engines.cpu.routes import route_for, route_for_mix
 from augbridge.engines.cpu.schedule import Schedule
 from augbridge.engines.cpu.steps import Route, Shape
-from augbridge.engines.cpu.tracing import SHAPES_KEPT, as_given, inputs_of, record, trace
-from augbridge.engines.plan import fuse
+from augbridge.engines.cpu.trace.symbols import SHAPES_KEPT, as_given, inputs_of, record, trace
 
 
 class CpuEngine:

@@ -17,8 +17,8 @@ from augbridge.engines.cpu.kernels import (
     tone,
     transfer,
 )
-from augbridge.engines.cpu.memory import RUN
 from augbridge.engines.cpu.rules import box_values, check, step_for
+from augbridge.engines.cpu.simd.memory import RUN
 from augbridge.engines.cpu.steps import FIRST_SLOT, Route, Shape, Step
 from augbridge.engines.cpu.tile import (
     BORROW,

@@ -23,8 +23,8 @@ from augbridge.engines.cpu.kernels import (
     tone,
     warp,
 )
-from augbridge.engines.cpu.lanes import LANES
-from augbridge.engines.cpu.memory import MAX_GROUP
+from augbridge.engines.cpu.simd.lanes import LANES
+from augbridge.engines.cpu.simd.memory import MAX_GROUP
 from augbridge.engines.cpu.steps import Shape, Step
 from augbridge.engines.cpu.tile import MEASURED, POINTWISE, READER, Kernel
 

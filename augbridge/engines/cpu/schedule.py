@@ -11,10 +11,9 @@ from augbridge.core.errors import DataError
 from augbridge.engines.cpu import workers
 from augbridge.engines.cpu.driver import ALIGNMENT, REGIONS, SETTINGS, driver
 from augbridge.engines.cpu.kernels import aligned, points, transfer
-from augbridge.engines.cpu.lanes import LANES
-from augbridge.engines.cpu.memory import MAX_GROUP
+from augbridge.engines.cpu.simd.lanes import LANES
+from augbridge.engines.cpu.simd.memory import MAX_GROUP
 from augbridge.engines.cpu.steps import Route, Shape, Step
-from augbridge.engines.cpu.tape import NO_SEED
 from augbridge.engines.cpu.tile import (
     BORROW,
     COPIER,
@@ -28,7 +27,8 @@ from augbridge.engines.cpu.tile import (
     WRITER,
     address,
 )
-from augbridge.engines.cpu.tracing import Recording
+from augbridge.engines.cpu.trace.symbols import Recording
+from augbridge.engines.cpu.trace.tape import NO_SEED
 
 # Offsets are int32, and float32 coordinates must tell half pixels apart.
 _MAX_VALUES, _MAX_SIDE = 2**31 - 1, 2**22

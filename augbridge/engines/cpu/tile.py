@@ -13,9 +13,9 @@ from llvmlite import ir
 from numba import from_dtype, types
 
 from augbridge.engines.cpu.compiling import for_pointer
-from augbridge.engines.cpu.lanes import Code, Operand, instruction
-from augbridge.engines.cpu.memory import layout_type
 from augbridge.engines.cpu.numba_internals import global_compiler_lock
+from augbridge.engines.cpu.simd.lanes import Code, Operand, instruction
+from augbridge.engines.cpu.simd.memory import layout_type
 
 Kernel: TypeAlias = Callable[[Any, "Tile", Any], None]
 

@@ -8,13 +8,22 @@ from augbridge.core import primitives
 from augbridge.core.arrays import Array, is_constant
 from augbridge.core.draws import Draws
 from augbridge.core.errors import DataError
-from augbridge.core.primitives import Blend, Displace, Homography, Mix, Primitive, Program, Switched, Warp
+from augbridge.core.fusing import fuse
+from augbridge.core.primitives import (
+    Blend,
+    Displace,
+    Homography,
+    Mix,
+    Moving,
+    Primitive,
+    Program,
+    Switched,
+    Warp,
+)
 from augbridge.engines.graph import filters, jpeg, kernels, levels, warp
 from augbridge.engines.graph.levels import Kernel, on_levels
 from augbridge.engines.graph.namespaces import TensorNamespace
 from augbridge.engines.mixing import mix_pixels
-from augbridge.engines.plan import fuse
-from augbridge.engines.targets.follow import Moving
 
 Override: TypeAlias = Callable[[TensorNamespace, Primitive, Array], Array | None]
 """Gives the result of a primitive on float32 images, or None to leave it to our kernel."""

@@ -22,8 +22,8 @@ from augbridge.engines.cpu.kernels.points import (
     pair_at,
     pixel_at,
 )
-from augbridge.engines.cpu.lanes import LANES, backwards, every, maximum, minimum, ramp, truncate, where
-from augbridge.engines.cpu.memory import (
+from augbridge.engines.cpu.simd.lanes import LANES, backwards, every, maximum, minimum, ramp, truncate, where
+from augbridge.engines.cpu.simd.memory import (
     gather,
     gather_pairs,
     gather_pairs_back,

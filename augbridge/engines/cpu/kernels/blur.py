@@ -10,8 +10,8 @@ import numpy as np
 
 from augbridge.engines.cpu.compiling import helper
 from augbridge.engines.cpu.kernels.transfer import split
-from augbridge.engines.cpu.lanes import LANES, broadcast, minimum
-from augbridge.engines.cpu.memory import load, part, pixels_of, store, unsigned, view_as
+from augbridge.engines.cpu.simd.lanes import LANES, broadcast, minimum
+from augbridge.engines.cpu.simd.memory import load, part, pixels_of, store, unsigned, view_as
 from augbridge.engines.cpu.tile import Tile
 
 # Four sums at once keep the multiplier busy.

@@ -7,7 +7,7 @@ import numpy as np
 
 from augbridge.core.primitives import LUMA
 from augbridge.engines.cpu.compiling import helper
-from augbridge.engines.cpu.lanes import (
+from augbridge.engines.cpu.simd.lanes import (
     LANES,
     broadcast,
     clip,
@@ -19,7 +19,7 @@ from augbridge.engines.cpu.lanes import (
     total,
     where,
 )
-from augbridge.engines.cpu.memory import load, part, store, view_as
+from augbridge.engines.cpu.simd.memory import load, part, store, view_as
 from augbridge.engines.cpu.tile import Tile
 
 

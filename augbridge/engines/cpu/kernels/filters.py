@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from augbridge.engines.cpu.kernels.transfer import split
-from augbridge.engines.cpu.lanes import (
+from augbridge.engines.cpu.simd.lanes import (
     LANES,
     broadcast,
     clip,
@@ -18,7 +18,7 @@ from augbridge.engines.cpu.lanes import (
     truncate,
     where,
 )
-from augbridge.engines.cpu.memory import gather, load, part, pixels_of, store, view_as
+from augbridge.engines.cpu.simd.memory import gather, load, part, pixels_of, store, view_as
 from augbridge.engines.cpu.tile import Tile
 
 

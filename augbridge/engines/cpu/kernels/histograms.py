@@ -7,7 +7,7 @@ import numpy as np
 from augbridge.core.primitives import LUMA
 from augbridge.engines.cpu.compiling import helper
 from augbridge.engines.cpu.kernels.tone import LEVELS, Scale, from_level, scale_of, to_level
-from augbridge.engines.cpu.lanes import (
+from augbridge.engines.cpu.simd.lanes import (
     LANES,
     broadcast,
     confine,
@@ -20,7 +20,7 @@ from augbridge.engines.cpu.lanes import (
     total,
     truncate,
 )
-from augbridge.engines.cpu.memory import gather, load, part, store, store_where, unsigned, view_as
+from augbridge.engines.cpu.simd.memory import gather, load, part, store, store_where, unsigned, view_as
 from augbridge.engines.cpu.tile import Tile
 
 COPIES = 4

@@ -7,7 +7,7 @@ import numpy as np
 from augbridge.core.primitives import LUMA
 from augbridge.engines.cpu.compiling import helper
 from augbridge.engines.cpu.kernels.tone import LEVELS, from_level, scale_of, to_level
-from augbridge.engines.cpu.lanes import (
+from augbridge.engines.cpu.simd.lanes import (
     LANES,
     broadcast,
     confine,
@@ -20,7 +20,7 @@ from augbridge.engines.cpu.lanes import (
     unzip,
     where,
 )
-from augbridge.engines.cpu.memory import load, part, store, view_as
+from augbridge.engines.cpu.simd.memory import load, part, store, view_as
 from augbridge.engines.cpu.tile import Tile
 
 _BLOCK = 64

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from augbridge.engines.cpu.compiling import helper
-from augbridge.engines.cpu.hashing import units_at
-from augbridge.engines.cpu.lanes import (
+from augbridge.engines.cpu.simd.hashing import units_at
+from augbridge.engines.cpu.simd.lanes import (
     LANES,
     clip,
     confine,
@@ -17,7 +17,7 @@ from augbridge.engines.cpu.lanes import (
     ramp,
     truncate,
 )
-from augbridge.engines.cpu.memory import gather, load, store, store_where, view_as
+from augbridge.engines.cpu.simd.memory import gather, load, store, store_where, view_as
 from augbridge.engines.cpu.tile import Tile
 
 _UNITS = 2**16

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from augbridge.engines.cpu.compiling import helper
-from augbridge.engines.cpu.lanes import (
+from augbridge.engines.cpu.simd.lanes import (
     LANES,
     broadcast,
     confine,
@@ -21,7 +21,7 @@ from augbridge.engines.cpu.lanes import (
     ramp,
     truncate,
 )
-from augbridge.engines.cpu.memory import gather, load, part, store, store_where, view_as
+from augbridge.engines.cpu.simd.memory import gather, load, part, store, store_where, view_as
 from augbridge.engines.cpu.tile import Tile
 
 FILLS = ("constant", "edge", "reflect", "mirror", "wrap")

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from augbridge.engines.cpu.compiling import helper
-from augbridge.engines.cpu.lanes import (
+from augbridge.engines.cpu.simd.lanes import (
     LANES,
     broadcast,
     confine,
@@ -21,7 +21,7 @@ from augbridge.engines.cpu.lanes import (
     truncate,
     where,
 )
-from augbridge.engines.cpu.memory import load, store, store_where
+from augbridge.engines.cpu.simd.memory import load, store, store_where
 from augbridge.engines.cpu.tile import Tile
 
 LEVELS = 256

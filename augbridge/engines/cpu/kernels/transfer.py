@@ -6,8 +6,8 @@ import numpy as np
 
 from augbridge.engines.cpu.compiling import helper
 from augbridge.engines.cpu.kernels.painting import box_in
-from augbridge.engines.cpu.lanes import LANES, clip, minimum, ramp
-from augbridge.engines.cpu.memory import (
+from augbridge.engines.cpu.simd.lanes import LANES, clip, minimum, ramp
+from augbridge.engines.cpu.simd.memory import (
     RUN,
     finish_streaming,
     group_size,

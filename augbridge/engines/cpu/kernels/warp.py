@@ -17,8 +17,8 @@ from augbridge.engines.cpu.kernels.points import (
     pair_at,
     pixel_at,
 )
-from augbridge.engines.cpu.lanes import LANES, confine, floor, minimum, truncate, where
-from augbridge.engines.cpu.memory import (
+from augbridge.engines.cpu.simd.lanes import LANES, confine, floor, minimum, truncate, where
+from augbridge.engines.cpu.simd.memory import (
     gather,
     gather_pairs,
     gather_pairs_back,

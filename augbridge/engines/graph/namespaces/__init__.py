@@ -4,7 +4,7 @@ import functools
 import sys
 from typing import Any
 
-from augbridge.core.libraries import require
+from augbridge.core.optional import require
 from augbridge.engines.graph.namespaces.base import TensorNamespace as TensorNamespace
 from augbridge.engines.graph.namespaces.on_keras import JaxNamespace, KerasNamespace, TorchNamespace
 from augbridge.engines.graph.namespaces.on_tensorflow import TensorFlowNamespace

@@ -8,7 +8,7 @@ import numpy as np
 from augbridge.core.arrays import Array, Size, Value, is_constant
 from augbridge.core.errors import UnsupportedError
 from augbridge.core.frame import FillMode
-from augbridge.core.libraries import require
+from augbridge.core.optional import require
 from augbridge.engines.graph.namespaces.base import TensorNamespace
 
 _OUTSIDE = np.array([2**31 - 2, 2**31 - 1], np.int32)

@@ -1,1 +1,0 @@
-"""Ways to plug a spec into existing training code."""

@@ -1,0 +1,1 @@
+"""Flows: batches of augmented images from arrays, folders and tables."""

@@ -1,0 +1,1 @@
+"""Vector arithmetic and memory access for kernels."""

@@ -1,1 +1,0 @@
-"""Moves masks, boxes, keypoints and labels with the pixels, on arrays and on tensors alike."""

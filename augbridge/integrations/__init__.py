@@ -1,0 +1,1 @@
+"""A spec inside other frameworks: the Keras layer, Keras's trainers and tf.data."""

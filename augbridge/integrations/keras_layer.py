@@ -1,0 +1,86 @@
+"""The layer that runs the graph engine. Importing this module loads Keras."""
+
+import inspect
+from typing import Any, Self
+
+from augbridge.core import keras_internals
+from augbridge.core.batch import Batch
+from augbridge.core.draws import derive_seed, resolve_seed, sample_keys
+from augbridge.core.errors import UnsupportedError
+from augbridge.core.optional import require
+from augbridge.engines.graph.namespaces import TensorNamespace, keras_namespace
+from augbridge.engines.graph.value_range import assert_values
+from augbridge.integrations import counting
+from augbridge.libraries.keras.spec_layer import SpecLayer
+from augbridge.runtime.tensors import Runner, augment_compiled
+from augbridge.spec import Spec, check_spec
+
+keras = require("keras")
+
+
+@keras.saving.register_keras_serializable("augbridge")
+class Augment(SpecLayer, keras.layers.Layer):  # type: ignore[name-defined]
+    """Runs a spec. Its n-th training sample gets the draws that `ab.build` gives to `index=n`."""
+
+    def __init__(self, spec: Spec, seed: int | None = None, name: str | None = None) -> None:
+        # Under a mixed policy Keras would round the pixels to 16 bits before they reach us.
+        super().__init__(name=name, dtype="float32", autocast=False)
+        self.spec, self.seed = check_spec(spec), resolve_seed(seed)
+        self.supports_jit = not spec.draws_per_batch
+        # "int" is int64 on TensorFlow, which cannot keep an int32 variable on a GPU.
+        self.samples_seen = self.add_weight(
+            shape=(), dtype="int", initializer="zeros", trainable=False, name="samples_seen"
+        )
+        self._tf_data_counter: Any = None
+        self._runner = Runner(spec)
+        self.built = True
+
+    def call(self, inputs: Any, training: bool | None = None) -> Any:
+        if training is None:
+            training = self._augments_by_default(self.namespace(inputs))
+        return self.run_spec(inputs, training)
+
+    def augment(self, xp: TensorNamespace, batch: Batch, training: bool) -> Batch:
+        spec, count = self.spec, xp.shape(batch.images)[0]
+        index = counting.take_numbers(xp, self._counter(xp), count) if training else xp.arange(count)
+        keys = sample_keys(xp, xp.ints(derive_seed(self.seed)), counting.replica_number(xp), index)
+        # A graph for inference stays free of checks and of XLA, so that it can be exported anywhere.
+        if not (training and xp.in_plain_graph()):
+            return self._runner(xp, batch, keys, training)
+        assert_values(batch.images, spec.value_range, checked=xp.ops.reduce_all(index > 0))
+        return augment_compiled(xp, spec, batch, keys, "float32")
+
+    def get_config(self) -> dict[str, Any]:
+        return {"spec": self.spec.to_dict(), "seed": self.seed, "name": self.name}
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> Self:
+        return cls(Spec.from_dict(config["spec"]), config["seed"], config.get("name"))
+
+    def _call_in_keras(self, inputs: Any, **options: Any) -> Any:
+        if self.namespace(inputs) is not keras_namespace():
+            # Keras on JAX or torch would try to convert the tensors of tf.data to its own.
+            return self.call(inputs, **options)
+        return super()._call_in_keras(inputs, **options)
+
+    def _augments_by_default(self, xp: TensorNamespace) -> bool:
+        """With no flag, a network infers, and a bare layer or a stack of preprocessing layers augments."""
+        if xp is not keras_namespace():
+            return True
+        outermost = keras_internals.outermost_layer(self)
+        in_network = outermost is not self and (outermost.trainable_weights or not outermost.trainable)
+        # Keras gives no flag to a `call` without that argument. On JAX it never hands one down by itself.
+        never_told = in_network and "training" not in inspect.signature(outermost.call).parameters
+        if never_told or (outermost is self and not xp.can_read(self.samples_seen.value)):
+            raise UnsupportedError(
+                "The layer cannot tell training from prediction, because its model passes it no flag. "
+                "Write call(self, inputs, training=None), and call the layer with training=training."
+            )
+        return not in_network
+
+    def _counter(self, xp: TensorNamespace) -> Any:
+        if xp is keras_namespace():
+            return self.samples_seen
+        if self._tf_data_counter is None:
+            self._tf_data_counter = counting.tensorflow_counter()
+        return self._tf_data_counter

@@ -1,0 +1,191 @@
+"""Our pieces in Albumentations' extension points. Importing this imports the library."""
+
+import random
+from types import SimpleNamespace
+from typing import Any
+
+import cv2
+import numpy as np
+
+from augbridge.core import pixels
+from augbridge.core.arrays import NUMPY
+from augbridge.core.batch import Batch
+from augbridge.core.draws import Draws, Samples
+from augbridge.core.errors import UnsupportedError
+from augbridge.core.optional import require
+from augbridge.core.primitives import Hsv, Warp
+from augbridge.core.ranges import Pair
+from augbridge.engines.arrays import ARRAYS
+from augbridge.engines.stepwise import Kernels
+from augbridge.libraries.albumentations.rules import BORDERS, INTERPOLATIONS, has_kernel, is_bytes
+from augbridge.libraries.bridging import at, bridge_one, image_by_image, index_matrix
+from augbridge.libraries.translation import Translation
+from augbridge.ops.foreign import Foreign
+from augbridge.spec import Section
+from augbridge.targets import formats
+from augbridge.targets.on_arrays import follower_of
+
+A = require("albumentations")
+
+
+def export(translation: Translation, seed: int | None) -> Any:
+    transforms = []
+    names = A if translation.request.stock else SimpleNamespace(**vars(A) | {"CoarseDropout": Holes})
+    for row in translation.rows:
+        bridged = row.verdict == "bridged"
+        transforms += [Bridge(translation.section(row))] if bridged else []
+        transforms += [made.run({"A": names, "cv2": cv2}) for made in row.calls]
+    spec, rows = translation.request.spec, translation.rows
+    spec = spec.section(rows[0].position, rows[-1].position + 1) if rows else spec
+    if not translation.request.stock:
+        return Compose(transforms, spec.value_range, is_bytes(spec.entry()), spec.normalizes, seed=seed)
+    compose = A.Compose(transforms, seed=seed)
+    _share_one_stream(compose)
+    return compose
+
+
+def _share_one_stream(compose: Any) -> None:
+    # A.Compose gives each transform the same seed, which makes their draws move together.
+    compose.set_random_state(compose.random_generator, compose.py_random)
+
+
+class Compose(A.Compose):  # type: ignore[name-defined]
+    """An `A.Compose` that converts images to the dtype that its transforms expect, and back."""
+
+    def __init__(
+        self, transforms: list[Any], value_range: Pair, as_bytes: bool, normalizes: bool, **options: Any
+    ) -> None:
+        self.value_range = value_range[0], value_range[1]
+        self.as_bytes, self.normalizes = as_bytes, normalizes
+        self._checked = False
+        super().__init__(transforms, **options)
+
+    def set_random_seed(self, seed: int | None) -> None:
+        super().set_random_seed(seed)
+        _share_one_stream(self)
+
+    def __call__(self, *args: Any, **data: Any) -> dict[str, Any]:
+        given = {key: data[key].dtype for key in data if self._holds_images(key, data[key])}
+        for key in given:
+            self._checked = self._checked or pixels.check_values(data[key], self.value_range)
+            data[key] = self.to_working_dtype(data[key])
+        result = super().__call__(*args, **data)
+        for key, dtype in given.items():
+            result[key] = self.to_result_dtype(result[key], dtype)
+        return result
+
+    def to_working_dtype(self, images: np.ndarray) -> np.ndarray:
+        return pixels.cast(images, np.dtype(np.uint8 if self.as_bytes else np.float32))
+
+    def to_result_dtype(self, images: np.ndarray, given: np.dtype) -> np.ndarray:
+        return pixels.cast(images, np.dtype(np.float32) if self.normalizes else given)
+
+    def to_dict_private(self) -> dict[str, Any]:
+        return super().to_dict_private() | {
+            name: getattr(self, name) for name in ("value_range", "as_bytes", "normalizes")
+        }
+
+    def _holds_images(self, key: str, value: Any) -> bool:
+        return self.additional_targets.get(key, key) in ("image", "images") and isinstance(value, np.ndarray)
+
+
+class Holes(A.CoarseDropout):  # type: ignore[name-defined]
+    """`A.CoarseDropout`, except that the boxes and keypoints under a hole stay."""
+
+    def apply_to_bboxes(self, bboxes: np.ndarray, **params: Any) -> np.ndarray:
+        return bboxes
+
+    def apply_to_keypoints(self, keypoints: np.ndarray, **params: Any) -> np.ndarray:
+        return keypoints
+
+
+class Bridge(A.DualTransform):  # type: ignore[name-defined]
+    """One op as a transform, for images and their targets. It draws from the pipeline's generator."""
+
+    _targets = A.core.type_definitions.ALL_TARGETS
+
+    def __init__(self, section: Section | dict[str, Any], p: float = 1.0) -> None:
+        super().__init__(p=p)
+        section = section if isinstance(section, Section) else Section.from_dict(section)
+        # Albumentations keeps a keypoint's label with its row, so rows must not change places.
+        self._section = section.replace(keypoint_pairs=())
+        [self._op] = self._section.ops
+
+    @property
+    def section(self) -> dict[str, Any]:
+        """What `A.to_dict` saves."""
+        return self._section.to_dict()
+
+    def get_params(self) -> dict[str, int]:
+        return {"key": self.py_random.getrandbits(31)}
+
+    def apply(self, img: np.ndarray, key: int, **params: Any) -> np.ndarray:
+        result = bridge_one(self._section, Batch(np.atleast_3d(img)[None], {}), key, KERNELS).images[0]
+        return result[..., 0] if img.ndim == 2 else result
+
+    def apply_to_mask(self, mask: np.ndarray, **params: Any) -> np.ndarray:
+        return self._follow({"masks": {"masks": mask[None]}}, **params)["masks"]["masks"][0]
+
+    def apply_to_bboxes(self, bboxes: np.ndarray, **params: Any) -> np.ndarray:
+        moved = self._follow({"boxes": bboxes[None, :, :4]}, **params) if len(bboxes) else None
+        return np.hstack([moved["boxes"][0], bboxes[:, 4:]])[moved["box_valid"][0]] if moved else bboxes
+
+    def apply_to_keypoints(self, keypoints: np.ndarray, **params: Any) -> np.ndarray:
+        if not len(keypoints):
+            return keypoints
+        # Albumentations puts a pixel's centre at its index.
+        moved = self._follow({"keypoints": keypoints[None, :, :2] + 0.5}, **params)
+        return np.hstack([moved["keypoints"][0] - 0.5, keypoints[:, 2:]])
+
+    def _follow(self, entries: dict[str, Any], key: int, shape: Any, **params: Any) -> dict[str, Any]:
+        size, targets = shape[:2], formats.read(ARRAYS, entries, shape[:2], "rel_xyxy")
+        if self._op.moves_pixels:
+            if isinstance(self._op, Foreign):
+                raise UnsupportedError(f"Targets cannot follow {self._op!r} in an export. Use ab.build.")
+            primitives = self._section.lower(Draws(NUMPY, np.array([key], np.int32)), *(*shape, 1)[:3])
+            targets = follower_of(self._section).follow(targets, primitives, size)
+            size = [size, *(each.size for each in primitives if isinstance(each, Warp))][-1]
+        return formats.write(ARRAYS, targets, entries, size, "rel_xyxy", 0.0)
+
+
+def _kernel(primitive: Warp | Hsv, row: int, image: np.ndarray) -> np.ndarray:
+    image = np.ascontiguousarray(image, np.uint8 if image.dtype == np.uint8 else np.float32)
+    if isinstance(primitive, Hsv):
+        low, high = primitive.value_range
+        unit = (image.astype(np.float32) - low) / (high - low)
+        turned = A.augmentations.pixel.functional.adjust_hue_torchvision(unit, at(primitive.turns, row))
+        return turned * (high - low) + low
+    sampling = primitive.sampling
+    return A.augmentations.geometric.functional.warp_affine(
+        image,
+        np.linalg.inv(index_matrix(primitive.matrix, row)),
+        interpolation=getattr(cv2, INTERPOLATIONS[sampling.interpolation]),
+        fill=sampling.fill_value,
+        border_mode=getattr(cv2, BORDERS[sampling.fill]),
+        output_shape=primitive.size,
+    )
+
+
+KERNELS = Kernels(has_kernel, image_by_image(_kernel))
+
+
+class Driver:
+    """Seeds the pipeline for each image, so that a result depends on no other image."""
+
+    def __init__(self, translation: Translation) -> None:
+        self._compose = export(translation, 0)
+        self._python, self._bits = random.Random(0), np.random.PCG64(0)
+        self._state = self._bits.state
+        self._compose.set_random_state(np.random.Generator(self._bits), self._python)
+
+    def __call__(self, images: np.ndarray, samples: Samples) -> np.ndarray:
+        compose, results = self._compose, []
+        for image, key in zip(compose.to_working_dtype(images), samples.keys().tolist(), strict=True):
+            # Setting the state costs a tenth of making a generator.
+            self._python.seed(key)
+            self._state["state"]["state"] = self._python.getrandbits(128)
+            self._bits.state = self._state
+            # The whole batch is converted at once, so the stock call will do.
+            result = A.Compose.__call__(compose, image=image)["image"]
+            results.append(result if result.ndim == 3 else result[..., None])
+        return compose.to_result_dtype(np.array(results), images.dtype)

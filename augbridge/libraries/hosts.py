@@ -1,0 +1,256 @@
+"""What a library has to tell about one of its objects, so that `Native` can hold it."""
+
+import inspect
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import cached_property
+from importlib import import_module
+from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
+
+import numpy as np
+
+from augbridge.core.batch import MASK_PREFIX, Batch, Targets
+from augbridge.core.errors import AugbridgeError, DataError, SpecError, suggest
+from augbridge.core.frame import Frame
+from augbridge.core.ranges import Pair, is_number
+from augbridge.libraries.calls import Call, Name
+
+BYTES, UNIT = (0.0, 255.0), (0.0, 1.0)
+_PACKAGES = {"albumentations": "albumentations", "idg": "idg", "keras": "keras", "keras_cv": "keras"}
+_BASES = {
+    ("albumentations", "BasicTransform"): "albumentations",
+    ("albumentations", "BaseCompose"): "albumentations",
+    ("keras", "Layer"): "keras",
+    ("keras", "ImageDataGenerator"): "idg",
+    ("keras_cv", "FactorSampler"): "keras",
+}
+_EXACT_IN_FLOAT32 = 2**24
+_Thing = TypeVar("_Thing")
+
+
+class Options(NamedTuple):
+    """How `Native` wants one batch run."""
+
+    as_bytes: bool
+    training: bool
+    inputs: Mapping[str, Any]
+
+
+class Host:
+    """Each library's `hosting` module has a subclass named `LibraryHost`."""
+
+    prefixes: ClassVar[Mapping[str, str]]
+    """How source code names the classes of each library."""
+    takes_bytes = False
+    """Whether the library wants images of 0..255 as uint8."""
+    mixes = False
+    mirrors = False
+    normalizes = False
+    heeds_training = False
+    """Whether the step is someone's own, and decides by a flag what it does outside training."""
+
+    def __init__(self, step: Any) -> None:
+        self.step, self.name = step, type(step).__name__
+
+    @property
+    def library(self) -> str:
+        return next(iter(self.prefixes))
+
+    @property
+    def libraries(self) -> set[str]:
+        """Those of the step and of the steps inside it."""
+        return {self.library}
+
+    @property
+    def path(self) -> str:
+        """A stock step's class in source code."""
+        return self.prefixes[self.library] + self.name
+
+    @classmethod
+    def classes(cls, library: str) -> Mapping[str, type]:
+        """All that a file may name."""
+        raise NotImplementedError
+
+    @classmethod
+    def make(cls, kind: type, arguments: dict[str, Any]) -> Any:
+        return kind(**arguments)
+
+    @classmethod
+    def parameters(cls, kind: type) -> Mapping[str, inspect.Parameter]:
+        listed = list(inspect.signature(inspect.getattr_static(kind, "__init__")).parameters.values())[1:]
+        return {
+            each.name: each for each in listed if each.kind not in (each.VAR_KEYWORD, each.VAR_POSITIONAL)
+        }
+
+    @property
+    def is_stock(self) -> bool:
+        """Whether the library wrote all of the step's code, so that the tables here hold for it."""
+        raise NotImplementedError
+
+    @property
+    def moves(self) -> bool:
+        raise NotImplementedError
+
+    def check(self) -> None:
+        """Refuse a step that cannot stand in a spec."""
+
+    def arguments(self) -> dict[str, Any]:
+        """What builds the step again, without its seed."""
+        raise NotImplementedError
+
+    def expected_range(self, current: Pair | None) -> Pair | None:
+        """The values that the step takes for black and white. `current`, if it can work in those."""
+        return current
+
+    def output(self, frame: Frame) -> Frame:
+        return frame
+
+    def for_eval(self) -> Any:
+        """The step itself, another of its library, or None."""
+        raise NotImplementedError
+
+    def run(self, batch: Batch, keys: list[int], options: Options) -> list[Batch]:
+        raise NotImplementedError
+
+    def pickled(self) -> Any:
+        """What a pickle holds in the step's place."""
+        return self.step
+
+    def config(self) -> dict[str, Any]:
+        """The step in types that JSON has."""
+        if self.classes(self.library).get(self.name) is not type(self.step):
+            raise SpecError(
+                f"{self.name} cannot be saved: a file holds only the image steps that its library knows by "
+                "name. Write it as an ab.Custom function, or add it to the spec after loading."
+            )
+        arguments = {name: self._plain(name, value) for name, value in self.arguments().items()}
+        return {"library": self.library, "name": self.name, "arguments": arguments}
+
+    @cached_property
+    def call(self) -> Call:
+        """The step as source code, without the arguments that are at their defaults."""
+
+        def written(value: Any) -> Any:
+            if package_of(value):
+                return host_of(value).call
+            return list(map(written, value)) if isinstance(value, list) else value
+
+        parameters = self.parameters(type(self.step))
+        arguments = {
+            name: written(value)
+            for name, value in self.arguments().items()
+            if not _is_default(value, parameters[name].default if name in parameters else None)
+        }
+        return Call(Name(self.path if self.is_stock else self.name), arguments)
+
+    def _plain(self, name: str, value: Any) -> Any:
+        value = value.tolist() if isinstance(value, np.ndarray | np.generic) else value
+        if package_of(value):
+            return host_of(value).config()
+        if isinstance(value, list | tuple):
+            return [self._plain(name, entry) for entry in value]
+        if isinstance(value, dict):
+            return {key: self._plain(name, entry) for key, entry in value.items()}
+        if value is None or isinstance(value, str | bool) or is_number(value):
+            return value
+        raise SpecError(f"{self.name} cannot be saved: a file holds plain values, and its {name}= is none.")
+
+
+def _is_default(value: Any, default: Any) -> bool:
+    def listed(entry: Any) -> Any:
+        return list(entry) if isinstance(entry, tuple) else entry
+
+    return not isinstance(value, np.ndarray | np.generic) and bool(listed(value) == listed(default))
+
+
+def package_of(step: Any) -> str | None:
+    """Which package here knows the object. This imports no library."""
+    bases = ((kind.__module__.partition(".")[0], kind.__name__) for kind in type(step).__mro__)
+    return next((_BASES[base] for base in bases if base in _BASES), None)
+
+
+def host_class(package: str | None) -> type[Host]:
+    return import_module(f"{__package__}.{package}.hosting").LibraryHost
+
+
+def host_of(step: Any) -> Host:
+    return host_class(package_of(step))(step)
+
+
+def from_config(config: Any) -> Any:
+    """Build a step from `Host.config`. Names resolve through `Host.classes` alone."""
+    if not isinstance(config, Mapping) or set(config) - {"arguments"} != {"library", "name"}:
+        raise SpecError(
+            "Native needs a step, as in {step: {library: albumentations, name: Blur, arguments: {p: 0.5}}}."
+        )
+    library, name, given = str(config["library"]), str(config["name"]), config.get("arguments") or {}
+    if library not in _PACKAGES:
+        raise SpecError(f"There is no library {library!r}. {suggest(library, _PACKAGES)}")
+    host = host_class(_PACKAGES[library])
+    if name not in (classes := host.classes(library)):
+        raise SpecError(f"A file cannot name {name!r} of {library}. {suggest(name, sorted(classes))}")
+    if not isinstance(given, Mapping):
+        raise SpecError(f"Name the arguments of {name}, as in arguments: {{p: 0.5}}.")
+    for key in given.keys() - (valid := host.parameters(classes[name])):
+        raise SpecError(f"{name} has no argument {key!r}. {suggest(key, valid)}")
+    arguments = {key: _built(value) for key, value in given.items()}
+    with blaming(SpecError, f"{library} refuses these arguments of {name}"):
+        return host.make(classes[name], arguments)
+
+
+def _built(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return (
+            from_config(value) if "library" in value else {key: _built(each) for key, each in value.items()}
+        )
+    if not isinstance(value, list):
+        return value
+    return tuple(value) if value and all(map(is_number, value)) else list(map(_built, value))
+
+
+@contextmanager
+def blaming(kind: type[AugbridgeError], opening: str) -> Iterator[None]:
+    """Libraries raise errors of every type. This gives them ours, and says whose they are."""
+    try:
+        yield
+    except AugbridgeError:
+        raise
+    except Exception as error:
+        raise kind(f"{opening}: {error}") from error
+
+
+class Pool(Generic[_Thing]):
+    """Lends each thread its own copy of something that keeps random state."""
+
+    def __init__(self, make: Callable[[], _Thing]) -> None:
+        self._make = make
+        self._idle: list[_Thing] = []
+
+    @contextmanager
+    def borrowed(self) -> Iterator[_Thing]:
+        try:
+            thing = self._idle.pop()
+        except IndexError:
+            thing = self._make()
+        yield thing
+        self._idle.append(thing)
+
+
+def stacked_masks(targets: Targets) -> np.ndarray | None:
+    """All masks as the channels of one array, in a dtype that every library can sample."""
+    masks = [mask for name, mask in targets.items() if name.startswith(MASK_PREFIX)]
+    if not masks:
+        return None
+    stacked = np.concatenate(masks, axis=-1)
+    if stacked.dtype.kind in "iu" and max(-int(stacked.min()), int(stacked.max())) > _EXACT_IN_FLOAT32:
+        raise DataError(f"Mask values are over the limit of {_EXACT_IN_FLOAT32:,}. Renumber them.")
+    return stacked if stacked.dtype == np.uint8 else stacked.astype(np.float32)
+
+
+def with_masks(targets: Targets, stacked: np.ndarray) -> Targets:
+    """`targets` with the masks that `stacked_masks` became."""
+    result, start = dict(targets), 0
+    for name, mask in targets.items():
+        if name.startswith(MASK_PREFIX):
+            result[name] = stacked[..., start : (start := start + mask.shape[-1])].astype(mask.dtype)
+    return result

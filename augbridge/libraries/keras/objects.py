@@ -1,0 +1,221 @@
+"""The exported Keras layers, our bridge among them, and a seeded way to run them."""
+
+import inspect
+import itertools
+from collections.abc import Mapping
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from augbridge.core.arrays import Array
+from augbridge.core.batch import Batch
+from augbridge.core.draws import Samples, derive_seed, resolve_seed
+from augbridge.core.errors import UnsupportedError
+from augbridge.core.optional import require
+from augbridge.core.primitives import Hsv, Primitive, Warp
+from augbridge.engines.graph.namespaces import TensorNamespace, keras_namespace
+from augbridge.engines.stepwise import Kernels
+from augbridge.libraries.keras.rules import FILL_MODES, has_kernel, opening_calls, translate
+from augbridge.libraries.keras.spec_layer import SpecLayer
+from augbridge.libraries.translation import Request, Row, Translation
+from augbridge.runtime.tensors import Runner
+from augbridge.spec import Section, Spec
+
+keras = require("keras")
+
+
+def export(translation: Translation, seed: int | None) -> Any:
+    if translation.request.stock:
+        return stock_pipeline(translation, seed, {"keras": keras})
+    return Pipeline(translation, resolve_seed(seed))
+
+
+def stock_pipeline(translation: Translation, seed: int | None, modules: Mapping[str, Any]) -> Any:
+    opening = [call.with_arguments(dtype="float32").run(modules) for call in opening_calls(translation)]
+    return keras.layers.Pipeline(
+        opening + [layer for row in make_layers(translation, seed, modules) for layer in row]
+    )
+
+
+def make_layers(translation: Translation, seed: int | None, modules: Mapping[str, Any]) -> list[list[Any]]:
+    """The layers of each row. Layers that share a seed draw alike, so each gets its own."""
+    if keras.config.image_data_format() != "channels_last":
+        raise UnsupportedError(
+            "Keras is set to channels first, and a spec is for channels last. Call keras.config."
+            'set_image_data_format("channels_last"), and transpose after augmenting.'
+        )
+    seed = resolve_seed(seed)
+
+    def layers(position: int, row: Row) -> list[Any]:
+        if row.verdict == "bridged":
+            return [Bridge(translation.section(row), derive_seed(seed, position))]
+        made = []
+        for order, call in enumerate(row.calls):
+            takes_seed = "seed" in inspect.signature(call.name.resolve(modules)).parameters
+            seeded = {"seed": derive_seed(seed, position, order) or 1} if takes_seed else {}
+            made.append(call.with_arguments(**seeded, dtype="float32").run(modules))
+        return made
+
+    return [layers(*entry) for entry in enumerate(translation.rows)]
+
+
+class _Layers(SpecLayer, keras.layers.Pipeline):  # type: ignore[name-defined]
+    """A `Pipeline` passes tensors on unconverted, and a stock layer draws the keys for our own ops.
+
+    That is how these work wherever Keras's own layers do, in tf.data under JAX and torch too.
+    """
+
+    def call(self, inputs: Any, training: bool | None = True) -> Any:
+        return self.run_spec(inputs, training is None or training)
+
+    def build(self, input_shape: Any) -> None:
+        """Each layer builds itself when it is first called."""
+
+
+def _new_dice(seed: int) -> Any:
+    dice = keras.layers.RandomBrightness((0, 1), value_range=(0, 1), seed=seed, dtype="float32")
+    dice.build((None, 1, 1, 1))
+    return dice
+
+
+def _run_drawn(xp: TensorNamespace, runner: Runner, batch: Batch, dice: Any, training: bool) -> Batch:
+    """Our draws, on Keras's kernels where it has them."""
+    keys = xp.arange(xp.shape(batch.images)[0]) * 0
+    if training:
+        keys = xp.ints(dice(xp.floats(keys)[:, None, None, None], training=True)[:, 0, 0, 0] * 2.0**24)
+    return runner(xp, batch, keys, training)
+
+
+def _override(xp: TensorNamespace, primitive: Primitive, images: Array) -> Array | None:
+    # `keras.ops` cannot take the tensors of tf.data while Keras runs on another framework.
+    if xp is not keras_namespace() or not has_kernel(primitive, images.shape[-1]):
+        return None
+    return _kernel(primitive, images)
+
+
+@keras.saving.register_keras_serializable("augbridge")
+class Bridge(_Layers):
+    """One op as a layer."""
+
+    # Earlier ops may have left the images too dark to judge.
+    _checks_values = False
+
+    def __init__(self, section: Section, seed: int, name: str | None = None) -> None:
+        super().__init__([_new_dice(seed)], name=name)
+        self.section, self.spec, self.seed = section, section, seed
+        self.supports_jit = not section.moves_pixels
+        self._runner = Runner(section, _override)
+
+    def augment(self, xp: TensorNamespace, batch: Batch, training: bool) -> Batch:
+        return _run_drawn(xp, self._runner, batch, self.layers[0], training)
+
+    def get_config(self) -> dict[str, Any]:
+        return {"section": self.section.to_dict(), "seed": self.seed, "name": self.name}
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> Self:
+        return cls(Section.from_dict(config["section"]), config["seed"], config["name"])
+
+
+@keras.saving.register_keras_serializable("augbridge", "KerasPipeline")
+class Pipeline(_Layers):
+    """A spec's `layers`, which see the images alone.
+
+    Stock layers leave the targets of a dict behind, or move them wrongly. So where targets have to follow
+    an op, the draws are ours.
+    """
+
+    _modules: ClassVar[Mapping[str, Any]] = {"keras": keras}
+    _translate = staticmethod(translate)
+
+    def __init__(self, translation: Translation, seed: int, name: str | None = None) -> None:
+        rows = make_layers(translation, seed, self._modules)
+        super().__init__([layer for layers in rows for layer in layers], name=name)
+        self.request, self.spec, self.seed = translation.request, translation.request.spec, seed
+        self.dice = _new_dice(derive_seed(seed, "targets"))
+        self._checks_values = translation.request.standalone
+        ends = itertools.accumulate(map(len, rows), initial=0)
+        runners = (Runner(translation.section(row), _override) for row in translation.rows)
+        self._rows = tuple(zip(runners, itertools.pairwise(ends), strict=True))
+
+    def augment(self, xp: TensorNamespace, batch: Batch, training: bool) -> Batch:
+        batch = batch._replace(images=xp.floats(batch.images))
+        for runner, (start, stop) in self._rows:
+            section = runner.specs[True]
+            if section.mixes or (section.moves_pixels and batch.has_places):
+                batch = _run_drawn(xp, runner, batch, self.dice, training)
+            elif training or runner.specs[False].ops:
+                for layer in self.layers[start:stop]:
+                    batch = batch._replace(images=layer(batch.images, training=training))
+        return batch
+
+    def get_config(self) -> dict[str, Any]:
+        return {
+            "spec": self.spec.to_dict(),
+            "shape": list(self.request.shape),
+            "seed": self.seed,
+            "name": self.name,
+        }
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> Self:
+        request = Request(Spec.from_dict(config["spec"]), tuple(config["shape"]))
+        return cls(cls._translate(request), config["seed"], config["name"])
+
+
+def _kernel(primitive: Primitive, images: Array) -> Array:
+    xp = keras_namespace()
+    return (_warp if isinstance(primitive, Warp) else _hsv)(xp, primitive, xp.floats(images))
+
+
+KERNELS = Kernels(
+    has_kernel, lambda primitive, images: keras.ops.convert_to_numpy(_kernel(primitive, np.float32(images)))
+)
+
+
+def _warp(xp: TensorNamespace, warp: Warp | Any, images: Array) -> Array:
+    count, sampling = xp.shape(images)[0], warp.sampling
+    entries = (*warp.matrix.between_indices(), 0.0, 0.0)
+    transform = keras.ops.stack([xp.broadcast_to(xp.floats(entry), (count,)) for entry in entries], axis=1)
+    mode = FILL_MODES[sampling.fill]
+    return keras.ops.image.affine_transform(
+        images, transform, sampling.interpolation, mode, sampling.fill_value
+    )
+
+
+def _hsv(xp: TensorNamespace, hsv: Hsv | Any, images: Array) -> Array:
+    low, high = hsv.value_range
+    colour = keras.ops.image.rgb_to_hsv((images - low) / (high - low))
+    hue = colour[..., :1] + xp.per_sample(hsv.turns)
+    saturation = xp.minimum(colour[..., 1:2] * xp.per_sample(hsv.saturation), 1.0)
+    colour = xp.concatenate([hue - xp.floor(hue), saturation, colour[..., 2:]], axis=-1)
+    return keras.ops.image.hsv_to_rgb(colour) * (high - low) + low
+
+
+def reseed(layers: list[Any], seed: int) -> None:
+    for position, layer in enumerate(layers):
+        if isinstance(layer, keras.layers.Pipeline):
+            reseed(layer.layers, derive_seed(seed, position))
+        elif generator := getattr(layer, "generator", None):
+            generator.state.assign(np.array([derive_seed(seed, position), 0], generator.state.dtype))
+
+
+def batch_seed(samples: Samples) -> int:
+    """Keras layers draw for a whole batch at once, so one seed stands for all its samples."""
+    return derive_seed(samples.keys().tobytes())
+
+
+def as_floats(images: np.ndarray) -> Any:
+    """A float32 tensor. Bytes are cheaper to hand over, and to convert there."""
+    handed = images.astype(np.uint8 if images.dtype == np.uint8 else np.float32, order="C")
+    return keras.ops.cast(keras.ops.convert_to_tensor(handed), "float32")
+
+
+class Driver:
+    def __init__(self, translation: Translation) -> None:
+        self._pipeline = stock_pipeline(translation, 0, {"keras": keras})
+
+    def __call__(self, images: np.ndarray, samples: Samples) -> np.ndarray:
+        reseed(self._pipeline.layers, batch_seed(samples))
+        result = self._pipeline(as_floats(images), training=True)
+        return keras.ops.convert_to_numpy(result)

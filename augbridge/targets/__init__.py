@@ -1,0 +1,1 @@
+"""A sample's masks, boxes, keypoints and labels, and how they follow its pixels."""

@@ -1,1 +1,0 @@
-"""Specs on the tensors and dicts that Keras layers and tf.data hold."""
