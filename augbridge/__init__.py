@@ -10,8 +10,8 @@ from augbridge.data.flows import dataset_from_directory, flow, flow_from_datafra
 from augbridge.integrations.as_layer import as_layer
 from augbridge.integrations.preprocessing import as_preprocessing_function
 from augbridge.integrations.registration import register_layers
-from augbridge.libraries.step import Native
-from augbridge.migration import audit, from_native
+from augbridge.libraries.importing import audit, from_native
+from augbridge.libraries.native import Native
 from augbridge.ops import (
     CLAHE,
     Affine,

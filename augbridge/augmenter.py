@@ -16,7 +16,7 @@ from augbridge.core.draws import MASK, Samples, derive_seed, resolve_seed
 from augbridge.core.elements import from_keywords
 from augbridge.core.errors import DataError, SpecError, UnsupportedError
 from augbridge.core.optional import require
-from augbridge.libraries.step import Native
+from augbridge.libraries.native import Native
 from augbridge.runtime.arrays import Pipeline
 from augbridge.spec import Spec, check_spec
 from augbridge.targets.packing import Packed, differ_in_size

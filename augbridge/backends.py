@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -11,7 +10,7 @@ from augbridge.core.draws import Samples, resolve_seed
 from augbridge.core.errors import SpecError, UnsupportedError, suggest
 from augbridge.core.optional import require
 from augbridge.libraries.library import Library
-from augbridge.libraries.translation import Request, Row, Shape, Translation
+from augbridge.libraries.translation import Request, Row, Translation, shape_of
 from augbridge.spec import Section, Spec, check_spec
 
 Runner: TypeAlias = Callable[[np.ndarray, Samples, np.dtype], np.ndarray]
@@ -165,14 +164,3 @@ def check_supported(translation: Translation) -> Translation:
     ways = [f"These can: {', '.join(able)}."] if able else []
     ways += ["Without stock objects alone, ab.export bridges what they lack."] * translation.request.stock
     raise UnsupportedError("\n".join([f"{translation.backend} cannot express this spec:", *problems, *ways]))
-
-
-def shape_of(image_size: Sequence[int] | None) -> Shape:
-    if image_size is None:
-        return None, None, None
-    sides = list(image_size) if isinstance(image_size, Sequence) else []
-    if len(sides) not in (2, 3) or not all(isinstance(side, Integral) and side > 0 for side in sides):
-        raise SpecError(
-            f"image_size={image_size!r} is not valid. Give (height, width) or (height, width, channels)."
-        )
-    return int(sides[0]), int(sides[1]), int(sides[2]) if sides[2:] else None

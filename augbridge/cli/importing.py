@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from augbridge.core.errors import SpecError
-from augbridge.migration import read_pipeline
+from augbridge.libraries.importing import read_pipeline
 
 
 def import_(

@@ -4,9 +4,9 @@ import html
 import textwrap
 from dataclasses import dataclass
 
-from augbridge.libraries.findings import Finding, span
-from augbridge.libraries.reading import Entry
+from augbridge.libraries.reader import Entry
 from augbridge.libraries.translation import sentence
+from augbridge.libraries.traps import Finding, span
 from augbridge.libraries.wording import in_words, sequence_in_words
 from augbridge.spec import Spec
 

@@ -13,7 +13,7 @@ from augbridge.core.arrays import NUMPY
 from augbridge.core.draws import Draws, Samples, derive_seed
 from augbridge.engines import stepwise
 from augbridge.libraries.bridging import result_dtype
-from augbridge.libraries.translation import Request, Shape, Translation
+from augbridge.libraries.translation import ImageSize, Request, Translation
 from augbridge.spec import Section
 
 _SHAPES_KEPT = 256
@@ -81,7 +81,7 @@ class LibraryRunner:
             result = step(result, samples)
         return result.copy() if np.may_share_memory(result, images) or not result.flags.writeable else result
 
-    def _plan(self, shape: Shape) -> list[Driver]:
+    def _plan(self, shape: ImageSize) -> list[Driver]:
         translation = self._library.translate(Request(self._spec, shape, standalone=False))
         if len(self._stock) > _SHAPES_KEPT:
             self._stock.clear()

@@ -6,7 +6,7 @@ from typing import Any
 
 from augbridge.core.errors import UnsupportedError
 from augbridge.libraries.calls import Call
-from augbridge.libraries.step import Held
+from augbridge.libraries.native import Held
 from augbridge.libraries.translation import Row, Translation
 
 _WIDTH = 100

@@ -2,25 +2,28 @@
 
 import html
 import textwrap
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from numbers import Integral
 from typing import Literal, TypeAlias, TypeGuard
 
 import numpy as np
 
 from augbridge.core.arrays import NUMPY
 from augbridge.core.draws import Draws
+from augbridge.core.errors import SpecError
 from augbridge.core.primitives import Primitive, Warp
 from augbridge.core.records import MAX_SIDE
 from augbridge.libraries.calls import Call
-from augbridge.libraries.rules import Match
+from augbridge.libraries.matches import Match
 from augbridge.ops import Op
 from augbridge.ops.foreign import Foreign
 from augbridge.spec import Section, Spec, Step
 
 Verdict: TypeAlias = Literal["native", "bridged", "approximate", "unsupported"]
 VERDICTS: tuple[Verdict, ...] = ("native", "bridged", "approximate", "unsupported")
-Shape: TypeAlias = tuple[int | None, int | None, int | None]
+ImageSize: TypeAlias = tuple[int | None, int | None, int | None]
+"""Height, width and channels, each None where it is not known."""
 HasKernel: TypeAlias = Callable[[Primitive, int | None], bool]
 
 
@@ -29,7 +32,7 @@ class Request:
     """What a verdict depends on, besides the library."""
 
     spec: Spec
-    shape: Shape = (None, None, None)
+    shape: ImageSize = (None, None, None)
     stock: bool = False
     """Take the nearest stock object instead of a bridge."""
     standalone: bool = True
@@ -89,6 +92,17 @@ class Translation:
 
     def _repr_html_(self) -> str:
         return f"<pre>{html.escape(repr(self))}</pre>"
+
+
+def shape_of(image_size: Sequence[int] | None) -> ImageSize:
+    if image_size is None:
+        return None, None, None
+    sides = list(image_size) if isinstance(image_size, Sequence) else []
+    if len(sides) not in (2, 3) or not all(isinstance(side, Integral) and side > 0 for side in sides):
+        raise SpecError(
+            f"image_size={image_size!r} is not valid. Give (height, width) or (height, width, channels)."
+        )
+    return int(sides[0]), int(sides[1]), int(sides[2]) if sides[2:] else None
 
 
 def judge(step: Step, match: Match, request: Request, has_kernel: HasKernel, library: str) -> Row:

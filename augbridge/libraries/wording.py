@@ -5,10 +5,10 @@ from typing import Any
 
 from augbridge import ops
 from augbridge.core.frame import Frame
-from augbridge.libraries.findings import span
-from augbridge.libraries.reading import scaled
-from augbridge.libraries.rules import is_pinned
-from augbridge.libraries.step import Native
+from augbridge.libraries.matches import is_pinned
+from augbridge.libraries.native import Native
+from augbridge.libraries.reader import scaled
+from augbridge.libraries.traps import span
 from augbridge.ops import Op
 from augbridge.ops.base import Container
 from augbridge.ops.geometry import Filling

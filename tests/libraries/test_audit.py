@@ -13,7 +13,7 @@ from originals import WIDE, made, run
 from PIL import Image, ImageOps
 
 import augbridge as ab
-from augbridge.libraries.keras import auditing
+from augbridge.libraries.keras import traps
 
 PHOTOS = reference.photos(*WIDE)
 SAME = np.repeat(PHOTOS[:1], 64, axis=0)
@@ -469,7 +469,7 @@ def codes(pipeline, options):
 @pytest.mark.filterwarnings("ignore::UserWarning")
 def test_a_finding_is_made_where_the_library_shows_it(code):
     source, clean, options, shows = TRAPS[code]
-    expected = auditing.BEFORE_3_16 or code not in FIXED_IN_3_16
+    expected = traps.BEFORE_3_16 or code not in FIXED_IN_3_16
     assert (code in codes(made(source), options)) == expected
     assert bool(shows(made(source))) == expected
     if clean:
@@ -479,7 +479,7 @@ def test_a_finding_is_made_where_the_library_shows_it(code):
 
 def test_every_finding_is_measured():
     modules = [
-        import_module(f"augbridge.libraries.{name}.auditing") for name in ("idg", "keras", "albumentations")
+        import_module(f"augbridge.libraries.{name}.traps") for name in ("idg", "keras", "albumentations")
     ]
     known = {
         code

@@ -14,8 +14,8 @@ import stock_steps
 from originals import natives
 
 import augbridge as ab
-from augbridge.libraries.hosts import host_of
-from augbridge.libraries.keras.importing import OF_EVERY_LAYER
+from augbridge.libraries.host import host_of
+from augbridge.libraries.keras.reader import OF_EVERY_LAYER
 
 PHOTOS = reference.photos(*stock_steps.SIZE[:2])
 libraries = pytest.mark.parametrize("name", ["albumentations", "keras", "keras_cv"])

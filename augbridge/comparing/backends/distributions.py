@@ -12,7 +12,7 @@ from augbridge.augmenter import build
 from augbridge.comparing.backends import probes
 from augbridge.comparing.backends.probes import Probe, Readings
 from augbridge.comparing.pictures import Levels, result_levels
-from augbridge.libraries.rules import MAX_DISTANCE
+from augbridge.libraries.matches import MAX_DISTANCE
 from augbridge.ops import Affine, Op
 from augbridge.ops.base import Geometric
 from augbridge.ops.colour import Colour

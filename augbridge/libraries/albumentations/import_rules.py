@@ -8,9 +8,9 @@ import numpy as np
 from augbridge import ops
 from augbridge.core.ranges import Pair, tidy
 from augbridge.libraries.albumentations.rules import BORDERS, PAD_POSITIONS
-from augbridge.libraries.hosts import BYTES, UNIT
-from augbridge.libraries.reading import ImportRules, scaled
-from augbridge.libraries.rules import MAX_DISTANCE
+from augbridge.libraries.host import BYTES, UNIT
+from augbridge.libraries.matches import MAX_DISTANCE
+from augbridge.libraries.reader import ImportRules, scaled
 from augbridge.ops import Op
 
 RULES = ImportRules()

@@ -15,7 +15,7 @@ from augbridge.core.frame import Frame, Sampling
 from augbridge.core.primitives import Hsv, Primitive
 from augbridge.core.ranges import Pair, bounds, tidy
 from augbridge.libraries.calls import Call, Name, call
-from augbridge.libraries.rules import (
+from augbridge.libraries.matches import (
     MAX_DISTANCE,
     Match,
     Rules,
@@ -27,8 +27,8 @@ from augbridge.libraries.rules import (
     stock,
     zoom_as,
 )
+from augbridge.libraries.native import Native, as_itself
 from augbridge.libraries.source import calls_of, module
-from augbridge.libraries.step import Native, as_itself
 from augbridge.libraries.translation import Request, Translation, judge, per_image_only, resamples_in_place
 from augbridge.ops.geometry import Resampling
 

@@ -14,7 +14,7 @@ from augbridge.core.frame import Frame
 from augbridge.core.primitives import Linear, Primitive
 from augbridge.core.ranges import bounds
 from augbridge.libraries.calls import call
-from augbridge.libraries.rules import (
+from augbridge.libraries.matches import (
     Match,
     Rules,
     is_pinned,

@@ -7,9 +7,9 @@ import numpy as np
 
 from augbridge import ops
 from augbridge.core.ranges import Pair, is_number, tidy
-from augbridge.libraries.keras.hosting import keras
+from augbridge.libraries.keras.host import keras
 from augbridge.libraries.keras.rules import FILL_MODES
-from augbridge.libraries.reading import ImportRules, scaled, stays_uniform
+from augbridge.libraries.reader import ImportRules, scaled, stays_uniform
 from augbridge.ops import Op
 
 RULES = ImportRules()

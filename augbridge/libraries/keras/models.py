@@ -5,8 +5,8 @@ from typing import Any
 
 from augbridge.core.errors import SpecError
 from augbridge.core.keras_internals import nodes_in_order
-from augbridge.libraries.hosts import blaming
-from augbridge.libraries.keras.hosting import CLASSES, children_of, keras, library_of, stock_name
+from augbridge.libraries.host import blaming
+from augbridge.libraries.keras.host import CLASSES, children_of, keras, library_of, stock_name
 from augbridge.spec import Spec
 
 _ALSO_PREPARING = ("Lambda", "Identity")

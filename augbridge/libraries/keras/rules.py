@@ -10,7 +10,7 @@ from augbridge.core.frame import Frame
 from augbridge.core.primitives import Hsv, Primitive
 from augbridge.core.ranges import Pair, bounds, tidy
 from augbridge.libraries.calls import Call, call
-from augbridge.libraries.rules import (
+from augbridge.libraries.matches import (
     Match,
     Rules,
     anywhere,
@@ -21,8 +21,8 @@ from augbridge.libraries.rules import (
     stock,
     zoom_as,
 )
+from augbridge.libraries.native import Native, as_itself
 from augbridge.libraries.source import calls_of, module
-from augbridge.libraries.step import Native, as_itself
 from augbridge.libraries.translation import Request, Translation, in_a_graph, judge, resamples_in_place
 from augbridge.ops.geometry import Resampling
 

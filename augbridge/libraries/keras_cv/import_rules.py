@@ -5,11 +5,11 @@ from typing import Any
 
 from augbridge import ops
 from augbridge.core.ranges import Pair, is_number
-from augbridge.libraries.hosts import BYTES, UNIT
+from augbridge.libraries.host import BYTES, UNIT
 from augbridge.libraries.keras import import_rules as like_keras
 from augbridge.libraries.keras.import_rules import in_range
-from augbridge.libraries.keras_cv.hosting import keras_cv
-from augbridge.libraries.reading import ImportRules, scaled
+from augbridge.libraries.keras_cv.host import keras_cv
+from augbridge.libraries.reader import ImportRules, scaled
 from augbridge.ops import Op
 
 RULES = ImportRules(

@@ -8,8 +8,8 @@ from augbridge.core.frame import Frame
 from augbridge.core.ranges import bounds
 from augbridge.libraries.calls import Call, Name, call
 from augbridge.libraries.keras import rules as keras_rules
-from augbridge.libraries.rules import Match, Rules, is_pinned, is_symmetric, mapped, reach, stock
-from augbridge.libraries.step import Native
+from augbridge.libraries.matches import Match, Rules, is_pinned, is_symmetric, mapped, reach, stock
+from augbridge.libraries.native import Native
 from augbridge.libraries.translation import Request, Translation
 
 RULES = Rules(keras_rules.RULES)

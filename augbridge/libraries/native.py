@@ -14,8 +14,8 @@ from augbridge.core.errors import DataError, SpecError
 from augbridge.core.frame import Frame
 from augbridge.core.ranges import Pair
 from augbridge.libraries.calls import Call, Name
-from augbridge.libraries.hosts import BYTES, Host, Options, blaming, from_config, host_of, package_of
-from augbridge.libraries.rules import Match, nothing, stock
+from augbridge.libraries.host import BYTES, Host, Options, blaming, from_config, host_of, package_of
+from augbridge.libraries.matches import Match, nothing, stock
 from augbridge.ops.base import WRAPPERS, Op
 from augbridge.ops.foreign import Foreign
 

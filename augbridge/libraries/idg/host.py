@@ -12,7 +12,7 @@ from augbridge.core.errors import SpecError, UnsupportedError
 from augbridge.core.frame import Frame
 from augbridge.core.keras_internals import validation_split_of
 from augbridge.core.ranges import Pair
-from augbridge.libraries.hosts import BYTES, Host, Options, Pool, stacked_masks, with_masks
+from augbridge.libraries.host import BYTES, Host, Options, Pool, stacked_masks, with_masks
 from augbridge.libraries.idg.objects import legacy_images
 from augbridge.libraries.redirecting import Shadow, redirect
 

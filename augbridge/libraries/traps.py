@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
 
 from augbridge.core.frame import Frame
-from augbridge.libraries.reading import Reader, Visit
+from augbridge.libraries.reader import Reader, Visit
 
 Check: TypeAlias = Callable[[Any, Frame, Any], Any]
 """Takes a step, the images that reach it, and the reader. Gives the problem in words, or something false."""

@@ -19,7 +19,7 @@ from augbridge.core.keras_cv_internals import hidden_value_range
 from augbridge.core.keras_internals import global_seed_state
 from augbridge.core.optional import require
 from augbridge.core.ranges import Pair, is_number
-from augbridge.libraries.hosts import BYTES, UNIT, Host, Options, Pool, stacked_masks, with_masks
+from augbridge.libraries.host import BYTES, UNIT, Host, Options, Pool, stacked_masks, with_masks
 from augbridge.libraries.redirecting import redirect
 from augbridge.ops import Rescale
 
@@ -104,7 +104,7 @@ def declared_range(layer: Any) -> Pair | None:
 
 
 def _keras_cv() -> Any:
-    return import_module("augbridge.libraries.keras_cv.hosting")
+    return import_module("augbridge.libraries.keras_cv.host")
 
 
 class LibraryHost(Host):

@@ -14,10 +14,10 @@ from augbridge.core.batch import Batch
 from augbridge.core.errors import DataError, SpecError
 from augbridge.core.frame import Frame, Sampling
 from augbridge.core.ranges import Pair, tidy
-from augbridge.libraries.hosts import BYTES, host_of
-from augbridge.libraries.rules import stock
-from augbridge.libraries.step import Native
-from augbridge.libraries.translation import Shape
+from augbridge.libraries.host import BYTES, host_of
+from augbridge.libraries.matches import stock
+from augbridge.libraries.native import Native
+from augbridge.libraries.translation import ImageSize
 from augbridge.ops import Op
 from augbridge.ops.choice import Choice
 from augbridge.ops.foreign import leaves
@@ -84,7 +84,7 @@ class ImportRules(dict[str, ImportRule]):
 class Reader:
     """Each library's `importing` module has a subclass named `LibraryReader`."""
 
-    def __init__(self, source: Any, shape: Shape, value_range: Pair | None, intent: bool) -> None:
+    def __init__(self, source: Any, shape: ImageSize, value_range: Pair | None, intent: bool) -> None:
         self.source, self.intent = source, intent
         self.entries: list[Entry] = []
         self.visits: list[Visit] = []

@@ -11,12 +11,12 @@ import cv2
 from augbridge import ops
 from augbridge.core.errors import SpecError, suggest
 from augbridge.core.ranges import Pair
-from augbridge.libraries.albumentations.hosting import A, LibraryHost, declared_range, is_stock, leaves_of
+from augbridge.libraries.albumentations.host import A, LibraryHost, declared_range, is_stock, leaves_of
 from augbridge.libraries.albumentations.import_rules import RULES
 from augbridge.libraries.albumentations.objects import Bridge, Compose, Holes
-from augbridge.libraries.hosts import BYTES, UNIT, blaming
-from augbridge.libraries.reading import Differs, Entry, Reader, Visit, as_one
-from augbridge.libraries.step import Native
+from augbridge.libraries.host import BYTES, UNIT, blaming
+from augbridge.libraries.native import Native
+from augbridge.libraries.reader import Differs, Entry, Reader, Visit, as_one
 from augbridge.ops import Op
 from augbridge.spec import Section
 

@@ -4,11 +4,11 @@ from importlib import import_module
 from typing import Any
 
 from augbridge.core.ranges import Pair, is_number
-from augbridge.libraries.hosts import BYTES, UNIT
+from augbridge.libraries.host import BYTES, UNIT
 from augbridge.libraries.keras import models
-from augbridge.libraries.keras.hosting import LibraryHost, declared_range, leaves_of, library_of, stock_name
-from augbridge.libraries.reading import Reader, Visit, scaled
-from augbridge.libraries.translation import Shape
+from augbridge.libraries.keras.host import LibraryHost, declared_range, leaves_of, library_of, stock_name
+from augbridge.libraries.reader import Reader, Visit, scaled
+from augbridge.libraries.translation import ImageSize
 from augbridge.ops import Op
 
 # `data_format` is checked for all layers. Seeds and names are no part of a spec.
@@ -25,7 +25,7 @@ def rules_of(library: str) -> Any:
 
 
 class LibraryReader(Reader):
-    def __init__(self, source: Any, shape: Shape, *options: Any) -> None:
+    def __init__(self, source: Any, shape: ImageSize, *options: Any) -> None:
         self.layers, self.network = models.split(source)
         height, width, channels = (
             given or own for given, own in zip(shape, models.input_size(source), strict=True)

@@ -3,8 +3,8 @@
 from typing import Any
 
 from augbridge.core.frame import Frame
-from augbridge.libraries.findings import Traps
-from augbridge.libraries.reading import Reader
+from augbridge.libraries.reader import Reader
+from augbridge.libraries.traps import Traps
 
 TRAPS = Traps()
 _SPEC_SEEDS = "A spec draws from the seed that build and the adapters are given."

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from augbridge.core.frame import Frame
-from augbridge.libraries.findings import Finding, Traps, span
-from augbridge.libraries.hosts import BYTES
-from augbridge.libraries.idg.hosting import LibraryHost
-from augbridge.libraries.idg.importing import LibraryReader, spec_inside
+from augbridge.libraries.host import BYTES
+from augbridge.libraries.idg.host import LibraryHost
+from augbridge.libraries.idg.reader import LibraryReader, spec_inside
 from augbridge.libraries.idg.rules import UNSEEN_PIXELS
+from augbridge.libraries.traps import Finding, Traps, span
 
 TRAPS = Traps()
 _INTENT = "from_native(..., intent=True)"

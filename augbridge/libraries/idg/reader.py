@@ -12,12 +12,12 @@ import numpy as np
 from augbridge import ops
 from augbridge.core.errors import SpecError, suggest
 from augbridge.core.ranges import Pair, tidy
-from augbridge.libraries.hosts import BYTES, UNIT, blaming
-from augbridge.libraries.idg.hosting import WARPING, ImageDataGenerator, LibraryHost
+from augbridge.libraries.host import BYTES, UNIT, blaming
+from augbridge.libraries.idg.host import WARPING, ImageDataGenerator, LibraryHost
 from augbridge.libraries.idg.objects import Bridge
 from augbridge.libraries.idg.rules import FILL_MODES, UNSEEN_PIXELS
-from augbridge.libraries.reading import Entry, Reader, Visit, scaled
-from augbridge.libraries.rules import MAX_DISTANCE
+from augbridge.libraries.matches import MAX_DISTANCE
+from augbridge.libraries.reader import Entry, Reader, Visit, scaled
 from augbridge.ops import Op
 from augbridge.ops.lowering import output_of
 from augbridge.spec import Spec

@@ -7,11 +7,11 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from augbridge.backends import shape_of
 from augbridge.core.errors import SpecError
 from augbridge.core.ranges import Pair
 from augbridge.libraries.audit import Audit
-from augbridge.libraries.hosts import package_of
+from augbridge.libraries.host import package_of
+from augbridge.libraries.translation import shape_of
 from augbridge.ops.plain import bare
 from augbridge.spec import Spec
 
@@ -65,10 +65,10 @@ def read_pipeline(
     pipeline = _opened(pipeline) if isinstance(pipeline, str | os.PathLike) else pipeline
     pipeline = list(pipeline) if isinstance(pipeline, list | tuple) else pipeline
     package = f"augbridge.libraries.{_package(pipeline)}"
-    reader = import_module(f"{package}.importing").LibraryReader(pipeline, shape, value_range, intent)
+    reader = import_module(f"{package}.reader").LibraryReader(pipeline, shape, value_range, intent)
     reader.inputs = inputs or {}
     reader.read()
-    findings = dict.fromkeys(import_module(f"{package}.auditing").findings(reader))
+    findings = dict.fromkeys(import_module(f"{package}.traps").findings(reader))
     return Audit(reader.spec(), tuple(reader.entries), tuple(findings), reader.notes())
 
 
@@ -97,4 +97,4 @@ def _opened(path: str | os.PathLike[str]) -> Any:
             raise SpecError(
                 "This is not a .keras model, or JSON or YAML from A.save. For a spec file use ab.load."
             )
-        return import_module("augbridge.libraries.albumentations.importing").from_saved(bare(saved))
+        return import_module("augbridge.libraries.albumentations.reader").from_saved(bare(saved))

@@ -16,7 +16,7 @@ from augbridge.core.frame import Frame
 from augbridge.core.optional import require
 from augbridge.core.ranges import Pair
 from augbridge.engines.arrays import ARRAYS
-from augbridge.libraries.hosts import BYTES, UNIT, Host, Options, Pool, stacked_masks, with_masks
+from augbridge.libraries.host import BYTES, UNIT, Host, Options, Pool, stacked_masks, with_masks
 from augbridge.targets import outlines
 
 A = require("albumentations")

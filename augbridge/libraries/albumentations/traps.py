@@ -6,11 +6,11 @@ from typing import Any
 import cv2
 
 from augbridge.core.frame import Frame
-from augbridge.libraries.albumentations.hosting import A, is_stock, needs_range
-from augbridge.libraries.albumentations.importing import LibraryReader
-from augbridge.libraries.findings import Finding, Traps, names_of, span
-from augbridge.libraries.hosts import BYTES, UNIT
-from augbridge.libraries.reading import Visit
+from augbridge.libraries.albumentations.host import A, is_stock, needs_range
+from augbridge.libraries.albumentations.reader import LibraryReader
+from augbridge.libraries.host import BYTES, UNIT
+from augbridge.libraries.reader import Visit
+from augbridge.libraries.traps import Finding, Traps, names_of, span
 
 TRAPS = Traps()
 _WHOLE = "the pipeline"

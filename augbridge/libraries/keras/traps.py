@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from augbridge.core.frame import Frame
-from augbridge.libraries.findings import Finding, Traps, names_of, span
-from augbridge.libraries.keras.hosting import LibraryHost, declared_range, keras, library_of, stock_name
+from augbridge.libraries.keras.host import LibraryHost, declared_range, keras, library_of, stock_name
 from augbridge.libraries.keras.import_rules import either_way, has_statistics
-from augbridge.libraries.keras.importing import LibraryReader
-from augbridge.libraries.keras_cv.auditing import TRAPS as KERAS_CV_TRAPS
-from augbridge.libraries.reading import Visit
+from augbridge.libraries.keras.reader import LibraryReader
+from augbridge.libraries.keras_cv.traps import TRAPS as KERAS_CV_TRAPS
+from augbridge.libraries.reader import Visit
+from augbridge.libraries.traps import Finding, Traps, names_of, span
 
 TRAPS, SHARED_TRAPS, PIPELINE_TRAPS = Traps(), Traps(), Traps()
 BEFORE_3_16 = tuple(map(int, keras.__version__.split(".")[:2])) < (3, 16)

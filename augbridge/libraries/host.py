@@ -170,7 +170,7 @@ def package_of(step: Any) -> str | None:
 
 
 def host_class(package: str | None) -> type[Host]:
-    return import_module(f"{__package__}.{package}.hosting").LibraryHost
+    return import_module(f"{__package__}.{package}.host").LibraryHost
 
 
 def host_of(step: Any) -> Host:
