@@ -16,6 +16,7 @@ from augbridge.core.draws import MASK, Samples, derive_seed, resolve_seed
 from augbridge.core.elements import from_keywords
 from augbridge.core.errors import DataError, SpecError, UnsupportedError
 from augbridge.core.optional import require
+from augbridge.core.value_range import RangeCheck
 from augbridge.libraries.native import Native
 from augbridge.runtime.arrays import Pipeline
 from augbridge.spec import Spec, check_spec
@@ -61,7 +62,7 @@ class Augmenter:
         self._count = 0
         self._counting_seed = self.seed
         self._process = os.getpid()
-        self._checked: set[np.dtype] = set()
+        self._check_range = RangeCheck(spec.value_range)
         self._start()
         self._pipeline(training=True)
 
@@ -132,6 +133,8 @@ class Augmenter:
         packed = Packed(element, pipeline.spec)
         images, targets = packed.batches[0]
         dtype = self._checked_dtype(images)
+        for others, _ in packed.batches[1:]:
+            self._check_range(others)
         if not packed.count:
             return packed.unpack(_empty(pipeline.spec, images, dtype), targets)
         return packed.unpack(
@@ -140,8 +143,7 @@ class Augmenter:
 
     def _checked_dtype(self, batch: np.ndarray) -> np.dtype:
         """The result's dtype, once the images are known to fit the value range."""
-        if batch.dtype not in self._checked and pixels.check_values(batch, self.spec.value_range):
-            self._checked.add(batch.dtype)
+        self._check_range(batch)
         return batch.dtype if self.dtype is None else self.dtype
 
     def _samples(self, index: ArrayLike | None, epoch: int, count: int, training: bool) -> Samples:

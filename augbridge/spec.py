@@ -20,6 +20,7 @@ from augbridge.core.frame import FillMode, Frame, Interpolation, Sampling
 from augbridge.core.primitives import Primitive
 from augbridge.core.ranges import Pair, Span, is_number
 from augbridge.core.records import Number, Record, Whole
+from augbridge.core.value_range import RangeCheck
 from augbridge.ops.base import WRAPPERS, Op, Probability
 from augbridge.ops.choice import nested
 from augbridge.ops.foreign import Custom, Foreign
@@ -274,9 +275,10 @@ class Spec(Record):
             positions = [step.position for step in group]
             section = spec.section(positions[0], positions[-1] + 1)
             stages.append(section._run_foreign if foreign else partial(_run_engine, CpuEngine(section)))
-        checked, empty = False, True
+        check_range, empty = RangeCheck(self.value_range), True
         for batch in _batches(data):
-            checked, empty = checked or pixels.check_values(batch, self.value_range), False
+            check_range(batch)
+            empty = False
             parts = [batch]
             for stage in stages:
                 parts = [result for part in parts for result in stage(part)]

@@ -13,6 +13,7 @@ from augbridge.augmenter import build
 from augbridge.core import pixels
 from augbridge.core.elements import named_masks, roles
 from augbridge.core.errors import DataError
+from augbridge.core.value_range import RangeCheck
 from augbridge.data.files import find_images
 from augbridge.data.options import ColorMode
 from augbridge.data.sources import in_range
@@ -54,7 +55,7 @@ def take_sample(
         )
         pictures = [pictures_of(resize(picture))[0] for picture in pictures]
     sample = Sample([f"image {number}" for number in range(len(pictures))], pictures)
-    pixels.check_values(sample.images, spec.value_range)
+    RangeCheck(spec.value_range)(sample.images)
     return sample
 
 

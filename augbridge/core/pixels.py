@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 
 from augbridge.core.errors import DataError
-from augbridge.core.ranges import Pair
 
 DTYPES = ("uint8", "uint16", "float16", "float32", "float64")
 # A dtype takes microseconds to give its name.
@@ -53,50 +52,6 @@ def check_shape(shape: tuple[int | None, ...]) -> None:
         raise DataError(
             f"The shape {shape} looks like channels first. Put them last: images.transpose(0, 2, 3, 1)."
         )
-
-
-def check_values(batch: np.ndarray, value_range: Pair) -> bool:
-    """Refuse data that plainly contradicts `value_range`. False means too dark to tell."""
-    if not batch.size:
-        return False
-    low, high = value_range
-    least, most = float(batch.min()), float(batch.max())
-    if not np.isfinite([least, most]).all():
-        raise DataError("The images hold NaN or infinity. Replace those values, as with np.nan_to_num.")
-    if least in (0, 1) and most in (0, 1) and _is_dark_frame(batch):
-        return False
-    if contradicts(least, most, batch.dtype, value_range):
-        raise DataError(
-            f"The spec has value_range=({low:g}, {high:g}), but these {batch.dtype} images hold "
-            f"{least:g} to {most:g}. Declare their range, as in Spec(..., value_range="
-            f"{_likely_range(batch, least, most)}), or convert the images."
-        )
-    return most > least
-
-
-def contradicts(least: Any, most: Any, dtype: np.dtype, value_range: Pair) -> Any:
-    """Whether images with these extremes cannot be in `value_range`. They may be scalar tensors."""
-    low, high = value_range
-    if dtype.kind == "u":
-        return (least < low) | (most > high) | (low < 0 or high > np.iinfo(dtype).max)
-    # Bicubic resizing overshoots a little, which contradicts nothing.
-    slack = (high - low) / 2
-    outside = (least < low - slack) | (most > high + slack)
-    normalised = ((least >= -1.5) & (most <= 1.5)) | ((least < 0) & (most < 8) & (low == 0))
-    return outside | (normalised & (high - low >= 255))
-
-
-def _is_dark_frame(batch: np.ndarray) -> bool:
-    return not batch.any() or (len(batch) == 1 and bool(np.isin(batch, (0, 1)).all()))
-
-
-def _likely_range(batch: np.ndarray, least: float, most: float) -> tuple[int, int]:
-    if batch.dtype == np.uint8:
-        return 0, 255
-    usual = ((0, 1), (-1, 1), (0, 255), (0, 65535))
-    enclosing = int(np.floor(least)), int(np.ceil(most))
-    fits = (pair for pair in usual if pair[0] <= least and most <= pair[1])
-    return next(fits, enclosing)
 
 
 def cast(images: np.ndarray, dtype: np.dtype) -> np.ndarray:

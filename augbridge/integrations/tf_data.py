@@ -9,6 +9,7 @@ from augbridge.backends import get_backend
 from augbridge.core.arrays import Array
 from augbridge.core.errors import DataError
 from augbridge.core.optional import require
+from augbridge.core.value_range import RangeCheck
 from augbridge.engines.graph.value_range import assert_values
 from augbridge.integrations import tf_ragged
 from augbridge.integrations.tf_numbering import numbered
@@ -115,10 +116,15 @@ class _Step:
 
     def _check_range(self, element: Any, checked: Array) -> Array:
         images = self._entries(element)["images"]
-        images = images.flat_values[None] if tf_ragged.is_ragged(images) else images
-        return assert_values(
-            images if len(images.shape) == 4 else images[None], self.spec.value_range, checked
-        )
+        if tf_ragged.is_ragged(images):
+            # Equal shares of the values stand in for the images, as padding them would add black.
+            tf, count = require("tensorflow"), self._count(element)
+            values = tf.reshape(images.flat_values, [-1])
+            share = tf.size(values, "int64") // tf.maximum(count, 1)
+            images = tf.reshape(values[: count * share], [count, share, 1, 1])
+        elif len(images.shape) < 4:
+            images = images[None] if len(images.shape) == 3 else images[None, ..., None]
+        return assert_values(RangeCheck(self.spec.value_range), images, checked)
 
     def _apply(self, element: Any, epoch: Array, index: Array) -> Any:
         given = self._entries(element)

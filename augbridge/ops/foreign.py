@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from augbridge.core import pixels
 from augbridge.core.batch import Batch
 from augbridge.core.draws import Draws
 from augbridge.core.errors import DataError, SpecError, UnsupportedError
 from augbridge.core.frame import Frame
 from augbridge.core.primitives import Primitive
+from augbridge.core.value_range import RangeCheck
 from augbridge.ops.base import Op
 
 
@@ -125,12 +125,12 @@ class Custom(Foreign):
 
 def leaves(value_range: tuple[float, float], image: np.ndarray, result: np.ndarray) -> bool:
     """Whether a step took `image` out of the value range."""
-    low, high = value_range
+    (low, high), check = value_range, RangeCheck(value_range)
 
     def contradicts(values: np.ndarray) -> bool:
-        least, most = float(values.min()), float(values.max())
+        least, most, dtype = values.min(), values.max(), np.dtype(np.float32)
         # Subtracting a mean takes dark pixels this far below black.
         centred = least < low - (high - low) / 3
-        return centred or bool(pixels.contradicts(least, most, np.dtype(np.float32), value_range))
+        return bool(centred | check.is_outside(least, most, dtype) | check.is_faint(least, most, dtype))
 
     return bool(result.any()) and contradicts(result) and not contradicts(image)

@@ -1,31 +1,60 @@
-"""`pixels.check_values` inside a TensorFlow graph."""
+"""The rules of `RangeCheck` on tensors, without reading them on the host."""
 
 import numpy as np
 
-from augbridge.core import pixels
 from augbridge.core.arrays import Array
-from augbridge.core.optional import require
-from augbridge.core.ranges import Pair
+from augbridge.core.value_range import RangeCheck, Survey, rows_to_read
+from augbridge.engines.graph.namespaces import TensorNamespace, tensorflow_namespace
 
 
-def assert_values(batch: Array, value_range: Pair, checked: Array) -> Array:
-    """Whether the range is now known to be right. It reads no pixels once `checked` is true."""
-    tf = require("tensorflow")
-    dtype = np.dtype(batch.dtype.name if batch.dtype.is_integer else "float32")
+def dtype_of(xp: TensorNamespace, images: Array) -> np.dtype:
+    """The NumPy dtype whose rules hold for a tensor."""
+    name = xp.dtype(images)
+    return np.dtype(name if "int" in name else "float32")
 
-    def check() -> Array:
-        least, most, first = (
-            tf.cast(x, "float32") for x in (tf.reduce_min(batch), tf.reduce_max(batch), batch[:1])
-        )
-        one_faint_frame = (tf.shape(batch)[0] == 1) & tf.reduce_all((first == 0) | (first == 1))
-        dark = ((least >= 0) & (most <= 0)) | one_faint_frame
-        wrong = pixels.contradicts(least, most, dtype, value_range) | ~tf.math.is_finite(most - least)
-        message = (
-            f"The spec has value_range=({value_range[0]:g}, {value_range[1]:g}), but these "
-            f"{batch.dtype.name} images do not. Declare their range, as in Spec(..., value_range=(0, 1)), "
-            "or convert the images. Their least and greatest values:"
-        )
-        with tf.control_dependencies([tf.debugging.Assert(dark | ~wrong, [message, least, most])]):
-            return ~dark & (most > least)
 
-    return tf.cond(checked, lambda: tf.constant(True), check)
+def judge(xp: TensorNamespace, check: RangeCheck, images: Array, confirmed: Array) -> tuple[Array, Array]:
+    """Whether an (N, H, W, C) batch is wrong, and whether the range is confirmed after it."""
+    dtype = dtype_of(xp, images)
+
+    def whole() -> tuple[Array, Array]:
+        survey = _survey(xp, images)
+        wrong = check.is_wrong(survey, dtype, confirmed) & (survey.images > 0)
+        return wrong, confirmed | check.confirms(survey.least, survey.most, dtype)
+
+    # An accelerator reads a whole batch in no time, but must wait for the host to take a branch.
+    if xp.has_accelerator() and not xp.in_plain_graph():
+        return whole()
+    # A side that is unknown while tracing is taken for that of a usual photo.
+    count, *shape = (side or usual for side, usual in zip(images.shape, (32, 224, 224, 3), strict=True))
+    rows = rows_to_read(count, shape, dtype, confirmed=True)
+    least, most, _, _ = _survey(xp, images[:, rows])
+    passes = confirmed & check.confirms(least, most, dtype)
+    return xp.ops.cond(passes, lambda: (~passes, passes), whole)
+
+
+def assert_values(check: RangeCheck, images: Array, confirmed: Array) -> Array:
+    """Raise from a TensorFlow graph that XLA does not compile. Gives whether the range is now confirmed."""
+    xp = tensorflow_namespace()
+    tf = xp.ops
+    if check.always_fits(dtype_of(xp, images)):
+        return confirmed
+    wrong, confirmed = judge(xp, check, images, confirmed)
+    message = check.complaint(f"these {images.dtype.name} images do not") + " Their extremes:"
+
+    def refuse() -> Array:
+        with tf.control_dependencies([tf.debugging.Assert(~wrong, [message, *_survey(xp, images)[:2]])]):
+            return tf.identity(confirmed)
+
+    return tf.cond(wrong, refuse, lambda: confirmed)
+
+
+def _survey(xp: TensorNamespace, images: Array) -> Survey:
+    count, height, width, channels = xp.shape(images)
+    if any(isinstance(side, int) and not side for side in (count, height)):
+        return Survey(*[xp.floats(0.0)] * 4)
+    values = xp.floats(xp.reshape(images, (count, height * width * channels)))
+    # XLA's minimum and maximum may skip NaN, so it is made infinite first.
+    most = xp.most(xp.most(xp.where(values == values, values, np.inf), 1), 0)
+    shaded = xp.most(xp.floats((values != 0) & (values != 1)), 1)
+    return Survey(xp.least(xp.least(values, 1), 0), most, xp.floats(count), xp.sum(shaded, 0))

@@ -15,6 +15,7 @@ from augbridge.core.errors import UnsupportedError
 from augbridge.core.optional import require
 from augbridge.core.primitives import Hsv, Warp
 from augbridge.core.ranges import Pair
+from augbridge.core.value_range import RangeCheck
 from augbridge.engines.arrays import ARRAYS
 from augbridge.engines.stepwise import Kernels
 from augbridge.libraries.albumentations.rules import BORDERS, INTERPOLATIONS, has_kernel, is_bytes
@@ -57,7 +58,7 @@ class Compose(A.Compose):  # type: ignore[name-defined]
     ) -> None:
         self.value_range = value_range[0], value_range[1]
         self.as_bytes, self.normalizes = as_bytes, normalizes
-        self._checked = False
+        self._check_range = RangeCheck(self.value_range)
         super().__init__(transforms, **options)
 
     def set_random_seed(self, seed: int | None) -> None:
@@ -67,7 +68,7 @@ class Compose(A.Compose):  # type: ignore[name-defined]
     def __call__(self, *args: Any, **data: Any) -> dict[str, Any]:
         given = {key: data[key].dtype for key in data if self._holds_images(key, data[key])}
         for key in given:
-            self._checked = self._checked or pixels.check_values(data[key], self.value_range)
+            self._check_range(data[key] if self.additional_targets.get(key, key) == "images" else [data[key]])
             data[key] = self.to_working_dtype(data[key])
         result = super().__call__(*args, **data)
         for key, dtype in given.items():

@@ -11,6 +11,7 @@ from augbridge.core.batch import Batch
 from augbridge.core.elements import roles, with_entries
 from augbridge.core.errors import DataError
 from augbridge.core.optional import require
+from augbridge.core.value_range import RangeCheck
 from augbridge.engines.arrays import ARRAYS
 from augbridge.engines.graph.namespaces import TensorNamespace, namespace_for
 from augbridge.spec import Spec
@@ -119,7 +120,9 @@ class SpecLayer:
         if (arrays["images"] == 1).all():
             return
         if self._checks_values:
-            self._checks_values = not pixels.check_values(arrays["images"], self.spec.value_range)
+            check = RangeCheck(self.spec.value_range)
+            check(arrays["images"])
+            self._checks_values = not check.confirmed
         packing.check_targets(ARRAYS, self.spec, arrays)
         self._targets_checked = self._targets_checked or len(entries) > 1
 

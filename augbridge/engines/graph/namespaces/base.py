@@ -68,6 +68,10 @@ class TensorNamespace(ArrayNamespace, ABC):
     def under_xla(self) -> bool:
         return False
 
+    def has_accelerator(self) -> bool:
+        """Whether tensors are on a GPU or the like, where reading one makes the host wait."""
+        return False
+
     def in_plain_graph(self) -> bool:
         """Whether TensorFlow is tracing a graph that XLA will not compile."""
         return False

@@ -98,6 +98,9 @@ class JaxNamespace(KerasNamespace):
         # where the places lie outside.
         return x.at[(_OUTSIDE,) * x.ndim].set(0, mode="drop")
 
+    def has_accelerator(self) -> bool:
+        return require("jax").default_backend() != "cpu"
+
     def under_xla(self) -> bool:
         return True
 
@@ -163,3 +166,6 @@ class TorchNamespace(KerasNamespace):
 
     def can_read(self, x: Array) -> bool:
         return not x.is_meta
+
+    def has_accelerator(self) -> bool:
+        return self.ops.zeros(()).device.type != "cpu"
