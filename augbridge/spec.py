@@ -14,12 +14,12 @@ from augbridge.core import pixels
 from augbridge.core.arrays import Size
 from augbridge.core.batch import Batch, joined
 from augbridge.core.draws import Draws, Samples
-from augbridge.core.elements import BoxFormat
 from augbridge.core.errors import DataError, SpecError
 from augbridge.core.frame import FillMode, Frame, Interpolation, Sampling
 from augbridge.core.primitives import Primitive
 from augbridge.core.ranges import Pair, Span, is_number
 from augbridge.core.records import Number, Record, Whole
+from augbridge.core.roles import BoxFormat, Key, Role, parse_targets
 from augbridge.core.value_range import RangeCheck
 from augbridge.ops.base import WRAPPERS, Op, Probability
 from augbridge.ops.choice import nested
@@ -95,6 +95,7 @@ class Spec(Record):
     A box is dropped once less than `min_visibility` of it is in sight. `mask_fill` is the label that masks
     get outside the image, or a dict of one for each mask; without it they are filled as the images are.
     `keypoint_pairs` are the left and right keypoints that change places in a mirror image.
+    `targets` gives roles to the entries of a sample that have no documented key, as in {"depth": "mask"}.
 
     >>> import augbridge as ab
     >>> Spec([ab.RandomCrop(28, 28), ab.Rotate(degrees=20)]).for_eval()
@@ -112,6 +113,7 @@ class Spec(Record):
     keypoint_pairs: Annotated[tuple[tuple[Whole, Whole], ...], AfterValidator(_keypoint_pairs)] = field(
         default=(), kw_only=True
     )
+    targets: Annotated[Any, BeforeValidator(parse_targets)] = field(default=(), kw_only=True)
 
     def check(self) -> None:
         if self.fill_value and not _fills_with_value(self.fill, self.ops):
@@ -145,6 +147,8 @@ class Spec(Record):
         """The spec in types that JSON has. `Spec.from_dict` reads it back."""
         settings = {name: to_plain(value) for name, value in self.arguments().items() if name != "ops"}
         settings |= {"mask_fill": self.mask_fills} if "mask_fill" in settings else {}
+        if self.targets:
+            settings["targets"] = {str(key): role for key, role in self.targets}
         return {"version": FORMAT_VERSION, **settings, "ops": to_plain(self.ops)}
 
     @classmethod
@@ -256,6 +260,11 @@ class Spec(Record):
         if len(counts) > 1:
             raise SpecError(f"The mixing ops disagree on classes: {sorted(counts)}. Give them one number.")
         return max(counts, default=None)
+
+    @cached_property
+    def roles(self) -> dict[Key, Role]:
+        """`targets` as a dict."""
+        return dict(self.targets)
 
     @property
     def mask_fills(self) -> float | dict[str, float] | None:

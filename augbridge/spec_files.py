@@ -3,10 +3,11 @@
 import math
 import os
 from dataclasses import MISSING
-from typing import Any
+from typing import Any, get_args
 
 from augbridge.core.ranges import Span
 from augbridge.core.records import adapter, parameters, spans
+from augbridge.core.roles import Role
 from augbridge.ops.base import REGISTRY
 from augbridge.ops.plain import Functions, to_plain
 from augbridge.spec import FORMAT_VERSION, Spec
@@ -64,6 +65,7 @@ _IN_FILES: dict[str, Any] = {
     },
     "matrix": {"type": "string", "contentEncoding": "base64"},
     "mask_fill": {"anyOf": [_NUMBER, {"type": "object", "additionalProperties": _NUMBER}]},
+    "targets": {"type": "object", "additionalProperties": {"enum": list(get_args(Role))}},
 }
 
 

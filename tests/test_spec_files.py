@@ -1,4 +1,5 @@
 import json
+import pickle
 from pathlib import Path
 
 import jsonschema
@@ -26,6 +27,7 @@ ops:
 SPEC = ab.Spec([ab.HorizontalFlip(), ab.Rotate(20), ab.Resize(64, 64), ab.Rescale(0.001)], fill="edge")
 SETTINGS = {
     "box_format": "rel_xywh",
+    "targets": {"depth": "mask", 1: "image", "0.1": "keep"},
     "min_visibility": 0.25,
     "mask_fill": {"no": 255, "1e3": 0, "a // b, \N{NO-BREAK SPACE}": 1},
     "keypoint_pairs": [(1, 2)],
@@ -171,3 +173,20 @@ def test_a_failed_save_keeps_the_old_file(tmp_path, monkeypatch):
     assert len(list(tmp_path.iterdir())) == 1
     with pytest.raises(ab.SpecError, match=r"\.yaml or \.json"):
         SPEC.save(tmp_path / "spec.txt")
+
+
+def test_targets_are_read_from_a_file_and_survive_every_copy(tmp_path):
+    (tmp_path / "spec.yaml").write_text("ops: [HorizontalFlip]\ntargets: {depth: mask, 1: image}")
+    spec = ab.Spec([ab.HorizontalFlip()], targets={1: "image", "depth": "mask"})
+    assert len({spec, ab.load(tmp_path / "spec.yaml"), pickle.loads(pickle.dumps(spec))}) == 1
+    assert eval(repr(spec), dict(vars(ab))) == spec
+    assert spec.for_eval().roles == spec.section(0, 1).roles == {1: "image", "depth": "mask"}
+
+
+@pytest.mark.parametrize(
+    ("targets", "message"),
+    [({"depth": "masks"}, "Did you mean 'mask'"), ({-1: "mask"}, "position"), (["depth"], "for each key")],
+)
+def test_wrong_targets_are_explained(targets, message):
+    with pytest.raises(ab.SpecError, match=message):
+        ab.Spec([], targets=targets)

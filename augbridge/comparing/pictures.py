@@ -9,7 +9,7 @@ from PIL import Image, ImageColor, ImageDraw
 
 from augbridge.augmenter import build
 from augbridge.comparing.samples import Picture
-from augbridge.core.elements import BoxFormat
+from augbridge.core.roles import BoxFormat
 from augbridge.ops.normalization import LinearUnits, Normalization
 from augbridge.spec import Spec
 from augbridge.targets.formats import corners

@@ -163,6 +163,8 @@ class _Builder:
             return [value for value, _ in items]
         mapping = {}
         for (key, line), (value, _) in zip(items[::2], items[1::2], strict=True):
+            if type(key) is int and isinstance(value, str):
+                key = str(key)  # A position in `targets`. The 5 of a mistyped "0,5" has no value.
             if not isinstance(key, str):
                 raise PlacedError(f"Expected a name, not {key!r}. Write decimals with a point.", line)
             if key in mapping:

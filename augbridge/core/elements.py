@@ -1,13 +1,9 @@
 """What the keys of a dict of training data mean."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any, Literal, TypeAlias
+from typing import Any
 
 from augbridge.core.errors import DataError, SpecError, suggest
-
-BoxFormat: TypeAlias = Literal[
-    "xyxy", "yxyx", "xywh", "cxcywh", "rel_xyxy", "rel_yxyx", "rel_xywh", "rel_cxcywh"
-]
 
 _SPELLINGS = {
     "images": ("images", "image"),

@@ -25,7 +25,7 @@ from augbridge.ops.geometry import Filling
 from augbridge.ops.lowering import output_of
 from augbridge.spec import Spec
 
-_TARGET_SETTINGS = ("box_format", "min_visibility", "mask_fill", "keypoint_pairs")
+_TARGET_SETTINGS = ("box_format", "min_visibility", "mask_fill", "keypoint_pairs", "targets")
 _PROBE_SIDE = 64
 _Rule = TypeVar("_Rule", bound=Callable[..., list[Op]])
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from augbridge.core.arrays import Array, Size, Value
-from augbridge.core.elements import BoxFormat
+from augbridge.core.roles import BoxFormat
 from augbridge.engines.arrays import ArrayNamespace
 from augbridge.targets.formats import corners, label_rows
 

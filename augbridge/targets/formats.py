@@ -5,8 +5,8 @@ from typing import Any
 
 from augbridge.core.arrays import Array, Size, Value
 from augbridge.core.batch import MASK_PREFIX, Targets
-from augbridge.core.elements import BoxFormat
 from augbridge.core.errors import DataError
+from augbridge.core.roles import BoxFormat
 from augbridge.engines.arrays import ArrayNamespace
 from augbridge.targets import outlines
 
