@@ -1,8 +1,8 @@
 """Every use of a name that Keras does not make public. Nothing here imports Keras."""
 
-import inspect
 import sys
 from collections.abc import Iterator, Mapping
+from types import FrameType
 from typing import Any, NamedTuple
 
 _INPUT_TYPES = {
@@ -51,6 +51,39 @@ def super_batches(batches: Iterator[Any], size: int) -> Iterator[Any]:
     )
 
 
+def is_building() -> bool:
+    """Whether Keras is running a model on stand-in values, to find its shapes."""
+    return sys.modules["keras.src.backend.common.symbolic_scope"].in_symbolic_scope()
+
+
+def is_stateless() -> bool:
+    """Whether what is assigned to a variable goes into the results of a `stateless_call`."""
+    return sys.modules["keras.src.backend.common.stateless_scope"].in_stateless_scope()
+
+
+def is_exporting() -> bool:
+    """Whether the graph that is being traced is for a file."""
+    exporters = (
+        "keras.src.export",
+        "tensorflow.python.saved_model",
+        "tensorflow.lite",
+        "torch.onnx",
+        "torch.export",
+    )
+    return any(frame.f_globals.get("__name__", "").startswith(exporters) for frame in _callers())
+
+
+def is_between_steps() -> bool:
+    """Whether a model is reading or resetting its metrics. On JAX only then are its variables in place."""
+    return any(frame.f_code.co_name in ("get_metrics_result", "reset_metrics") for frame in _callers())
+
+
+def _callers() -> Iterator[FrameType]:
+    frame: FrameType | None = sys._getframe(1)
+    while frame := frame and frame.f_back:
+        yield frame
+
+
 class Reader(NamedTuple):
     """The call of a model's method that is reading data."""
 
@@ -62,8 +95,8 @@ class Reader(NamedTuple):
 
 def current_reader() -> Reader | None:
     """None outside `fit`, `evaluate` and `predict`, and while `fit` sets up its validation data."""
-    frame, inner = inspect.currentframe(), []
-    while frame := frame and frame.f_back:
+    inner = []
+    for frame in _callers():
         if not frame.f_globals.get("__name__", "").startswith("keras."):
             continue
         method = frame.f_code.co_name

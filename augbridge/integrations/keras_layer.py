@@ -8,9 +8,7 @@ from augbridge.core.batch import Batch
 from augbridge.core.draws import derive_seed, resolve_seed, sample_keys
 from augbridge.core.errors import UnsupportedError
 from augbridge.core.optional import require
-from augbridge.core.value_range import RangeCheck
 from augbridge.engines.graph.namespaces import TensorNamespace, keras_namespace
-from augbridge.engines.graph.value_range import assert_values
 from augbridge.integrations import counting
 from augbridge.libraries.keras.spec_layer import SpecLayer
 from augbridge.runtime.tensors import Runner, augment_compiled
@@ -34,6 +32,7 @@ class Augment(SpecLayer, keras.layers.Layer):  # type: ignore[name-defined]
         )
         self._tf_data_counter: Any = None
         self._runner = Runner(spec)
+        self.guard_range()
         self.built = True
 
     def call(self, inputs: Any, training: bool | None = None) -> Any:
@@ -48,7 +47,6 @@ class Augment(SpecLayer, keras.layers.Layer):  # type: ignore[name-defined]
         # A graph for inference stays free of checks and of XLA, so that it can be exported anywhere.
         if not (training and xp.in_plain_graph()):
             return self._runner(xp, batch, keys, training)
-        assert_values(RangeCheck(spec.value_range), batch.images, xp.ops.reduce_all(index > 0))
         return augment_compiled(xp, spec, batch, keys, "float32")
 
     def get_config(self) -> dict[str, Any]:

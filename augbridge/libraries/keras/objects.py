@@ -95,10 +95,7 @@ def _override(xp: TensorNamespace, primitive: Primitive, images: Array) -> Array
 
 @keras.saving.register_keras_serializable("augbridge")
 class Bridge(_Layers):
-    """One op as a layer."""
-
-    # Earlier ops may have left the images too dark to judge.
-    _checks_values = False
+    """One op as a layer. It checks no range, as earlier ops may have left the images too dark to judge."""
 
     def __init__(self, section: Section, seed: int, name: str | None = None) -> None:
         super().__init__([_new_dice(seed)], name=name)
@@ -133,7 +130,8 @@ class Pipeline(_Layers):
         super().__init__([layer for layers in rows for layer in layers], name=name)
         self.request, self.spec, self.seed = translation.request, translation.request.spec, seed
         self.dice = _new_dice(derive_seed(seed, "targets"))
-        self._checks_values = translation.request.standalone
+        if translation.request.standalone:
+            self.guard_range()
         ends = itertools.accumulate(map(len, rows), initial=0)
         runners = (Runner(translation.section(row), _override) for row in translation.rows)
         self._rows = tuple(zip(runners, itertools.pairwise(ends), strict=True))

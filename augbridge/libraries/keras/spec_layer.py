@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from augbridge.core import pixels
+from augbridge.core import keras_internals, pixels
 from augbridge.core.batch import Batch
 from augbridge.core.elements import roles, with_entries
 from augbridge.core.errors import DataError
 from augbridge.core.optional import require
-from augbridge.core.value_range import RangeCheck
 from augbridge.engines.arrays import ARRAYS
 from augbridge.engines.graph.namespaces import TensorNamespace, namespace_for
+from augbridge.libraries.keras.range_guard import RangeGuard
 from augbridge.spec import Spec
 from augbridge.targets import entries as packing
 from augbridge.targets import shapes
@@ -29,11 +29,21 @@ class SpecLayer:
     """Mixed into a Keras layer, this takes images or a dict, and leaves `augment` one batch to work on."""
 
     spec: Spec
-    _checks_values = True
+    _range_guard: RangeGuard | None = None
     _targets_checked = False
 
     def augment(self, xp: TensorNamespace, batch: Batch, training: bool) -> Batch:
         raise NotImplementedError
+
+    def guard_range(self) -> None:
+        """Have every batch checked against the spec's `value_range`. Call this from `__init__`."""
+        self._range_guard = RangeGuard(self, self.spec.value_range)
+
+    @property
+    def metrics(self) -> list[Any]:
+        if self._range_guard:
+            self._range_guard.report_with_metrics()
+        return super().metrics  # type: ignore[misc]
 
     def __call__(self, inputs: Any, *others: Any, **options: Any) -> Any:
         if others or isinstance(inputs, tuple):
@@ -99,8 +109,12 @@ class SpecLayer:
         if training and xp.in_plain_graph():
             entries = packing.checked(xp, self.spec, entries)
         batch = packing.read(xp, self.spec, entries)
-        self._check_data(xp, entries)
-        result = packing.write(xp, self.spec, self.augment(xp, batch, training), entries)
+        wrong = self._range_guard.inspect(xp, batch.images, training) if self._range_guard else None
+        self._check_targets(xp, entries)
+        batch = self.augment(xp, batch, training)
+        if wrong is not None:
+            batch = batch._replace(images=xp.where(wrong, np.nan, batch.images))
+        result = packing.write(xp, self.spec, batch, entries)
         return packing.like_input(result, len(shape))
 
     def _check_mixing(self, entries: Entries) -> None:
@@ -110,21 +124,13 @@ class SpecLayer:
                 'on a batch, with {"images": x, "labels": y}, or run the spec in ab.map_dataset or a flow.'
             )
 
-    def _check_data(self, xp: TensorNamespace, entries: Entries) -> None:
+    def _check_targets(self, xp: TensorNamespace, entries: Entries) -> None:
         """Reading values stalls a GPU, so eager calls stop once a batch has passed."""
-        unchecked = self._checks_values or (len(entries) > 1 and not self._targets_checked)
-        if not unchecked or not all(map(xp.can_read, keras.tree.flatten(entries))):
+        if self._targets_checked or len(entries) == 1 or keras_internals.is_building():
             return
-        arrays = map_entries(partial(_as_array, xp), entries)
-        # Keras on torch finds shapes by running a model on ones.
-        if (arrays["images"] == 1).all():
-            return
-        if self._checks_values:
-            check = RangeCheck(self.spec.value_range)
-            check(arrays["images"])
-            self._checks_values = not check.confirmed
-        packing.check_targets(ARRAYS, self.spec, arrays)
-        self._targets_checked = self._targets_checked or len(entries) > 1
+        if all(map(xp.can_read, keras.tree.flatten(entries))):
+            packing.check_targets(ARRAYS, self.spec, map_entries(partial(_as_array, xp), entries))
+            self._targets_checked = True
 
 
 def _as_array(xp: TensorNamespace, tensor: Any) -> np.ndarray:

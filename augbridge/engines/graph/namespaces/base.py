@@ -68,6 +68,14 @@ class TensorNamespace(ArrayNamespace, ABC):
     def under_xla(self) -> bool:
         return False
 
+    def is_tracing(self) -> bool:
+        """Whether calls are being recorded for a graph rather than run."""
+        return False
+
+    def view_on_host(self, x: Array) -> np.ndarray:
+        """As `to_numpy`, but only for reading, which spares a copy on the CPU."""
+        return np.asarray(x)
+
     def has_accelerator(self) -> bool:
         """Whether tensors are on a GPU or the like, where reading one makes the host wait."""
         return False

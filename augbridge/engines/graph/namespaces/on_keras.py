@@ -98,6 +98,9 @@ class JaxNamespace(KerasNamespace):
         # where the places lie outside.
         return x.at[(_OUTSIDE,) * x.ndim].set(0, mode="drop")
 
+    def is_tracing(self) -> bool:
+        return not self.can_read(require("jax").numpy.negative(0))
+
     def has_accelerator(self) -> bool:
         return require("jax").default_backend() != "cpu"
 
@@ -166,6 +169,12 @@ class TorchNamespace(KerasNamespace):
 
     def can_read(self, x: Array) -> bool:
         return not x.is_meta
+
+    def is_tracing(self) -> bool:
+        return self._torch.compiler.is_compiling()
+
+    def view_on_host(self, x: Array) -> np.ndarray:
+        return x.detach().cpu().numpy()
 
     def has_accelerator(self) -> bool:
         return self.ops.zeros(()).device.type != "cpu"

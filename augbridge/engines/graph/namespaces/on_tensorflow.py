@@ -98,6 +98,9 @@ class TensorFlowNamespace(TensorNamespace):
     def under_xla(self) -> bool:
         return not self.ops.executing_eagerly() and tensorflow_internals.xla_is_compiling()
 
+    def is_tracing(self) -> bool:
+        return not self.ops.executing_eagerly()
+
     def has_accelerator(self) -> bool:
         return any(device.device_type != "CPU" for device in self.ops.config.get_visible_devices())
 
