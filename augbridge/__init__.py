@@ -9,7 +9,7 @@ from augbridge.core.errors import AugbridgeError, DataError, MissingLibraryError
 from augbridge.data.flows import dataset_from_directory, flow, flow_from_dataframe, flow_from_directory
 from augbridge.integrations.as_layer import as_layer
 from augbridge.integrations.preprocessing import as_preprocessing_function
-from augbridge.integrations.registration import register_layers
+from augbridge.integrations.registration import register_stored_names
 from augbridge.libraries.importing import audit, from_native
 from augbridge.libraries.native import Native
 from augbridge.ops import (
@@ -107,7 +107,7 @@ def __dir__() -> list[str]:
     return sorted({*globals(), *__all__})
 
 
-register_layers()
+register_stored_names()
 
 __all__ = [
     "CLAHE",

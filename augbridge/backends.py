@@ -9,7 +9,7 @@ import numpy as np
 from augbridge.core.draws import Samples, resolve_seed
 from augbridge.core.errors import SpecError, UnsupportedError, suggest
 from augbridge.core.optional import require
-from augbridge.libraries.library import Library
+from augbridge.libraries.library import LIBRARIES, Library
 from augbridge.libraries.translation import Request, Row, Translation, shape_of
 from augbridge.spec import Section, Spec, check_spec
 
@@ -48,18 +48,10 @@ def _graph(spec: Spec, threads: int | None) -> Runner:
     return GraphRunner(spec)
 
 
-def _library(package: str, *needs: str, makes_layers: bool = False) -> Backend:
-    library = Library(package)
-    return Backend(library.runner, needs, library, makes_layers)
-
-
 BACKENDS = {
     "cpu": Backend(_cpu, shares_draws=True),
     "graph": Backend(_graph, ("keras",), makes_layers=True, shares_draws=True),
-    "idg": _library("idg", "tensorflow"),
-    "keras": _library("keras", "keras", makes_layers=True),
-    "keras_cv": _library("keras_cv", "keras_cv", "tensorflow", makes_layers=True),
-    "albumentations": _library("albumentations", "albumentations"),
+    **{name: Backend(each.runner, each.needs, each, each.makes_layers) for name, each in LIBRARIES.items()},
 }
 _BUILT_IN = frozenset(BACKENDS)
 
@@ -120,7 +112,7 @@ def export(
     """
     library = get_library(backend)
     translation = check_supported(explain(spec, backend, image_size=image_size, stock=stock))
-    return library.export(translation, None if seed is None else resolve_seed(seed))
+    return library.objects().export(translation, None if seed is None else resolve_seed(seed))
 
 
 def to_code(spec: Spec, library: str, *, image_size: Sequence[int] | None = None) -> str:
@@ -144,7 +136,7 @@ def to_code(spec: Spec, library: str, *, image_size: Sequence[int] | None = None
 def get_library(name: str) -> Library:
     if library := get_backend(name).native:
         return library
-    libraries = ", ".join(key for key, backend in BACKENDS.items() if backend.native)
+    libraries = ", ".join(LIBRARIES)
     raise UnsupportedError(
         f"{name!r} is an engine with no objects of its own. Use ab.build, or one of: {libraries}."
     )
@@ -155,12 +147,9 @@ def check_supported(translation: Translation) -> Translation:
     problems = [f"- {row.op!r}: {row.note}" for row in translation.rows if row.verdict == "unsupported"]
     if not problems:
         return translation
-    others = {name: backend.native for name, backend in BACKENDS.items() if backend.native}
-    able = [
-        name
-        for name, other in others.items()
-        if other.translate(translation.request).verdict != "unsupported"
-    ]
+    others = (library.translate(translation.request) for library in LIBRARIES.values())
+    able = [other.backend for other in others if other.verdict != "unsupported"]
     ways = [f"These can: {', '.join(able)}."] if able else []
-    ways += ["Without stock objects alone, ab.export bridges what they lack."] * translation.request.stock
+    if translation.request.stock:
+        ways.append("Without stock objects alone, ab.export bridges what they lack.")
     raise UnsupportedError("\n".join([f"{translation.backend} cannot express this spec:", *problems, *ways]))

@@ -64,7 +64,6 @@ for name in ("graph", "keras", "keras_cv", "bridge"):
         assert_as_released(name, result)
 
 
-@pytest.mark.xfail(reason="A.load does not find our classes.")
 def test_an_exported_compose(tmp_path):
     code = """
 import albumentations as A
@@ -73,3 +72,10 @@ compose.set_random_seed(5)
 results["compose"] = np.stack([compose(image=image)["image"] for image in images])
 """
     assert_as_released("compose", in_a_new_process(code, tmp_path)["compose"])
+
+
+def test_a_compose_is_saved_under_the_same_names():
+    import albumentations as A
+
+    released = json.loads((RELEASED / "compose.json").read_text())
+    assert json.loads(json.dumps(A.to_dict(A.from_dict(released))))["transform"] == released["transform"]

@@ -1,1 +1,13 @@
-"""Translations of a spec to the four libraries."""
+"""The four libraries: specs exported to them, pipelines imported from them, and their steps run in a spec.
+
+`library.py` has the contract. A library's folder has its `Library` in `__init__.py`, its rules in a file for
+each family of ops, and a `host`, `reader` and `traps` that fill in the modules of those names here.
+"""
+
+from augbridge.libraries.albumentations import ALBUMENTATIONS
+from augbridge.libraries.idg import IDG
+from augbridge.libraries.keras import KERAS
+from augbridge.libraries.keras_cv import KERAS_CV
+from augbridge.libraries.library import LIBRARIES
+
+LIBRARIES.update({library.name: library for library in (IDG, KERAS, KERAS_CV, ALBUMENTATIONS)})

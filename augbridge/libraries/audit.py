@@ -49,7 +49,9 @@ class Audit:
 
     @property
     def _opening(self) -> str:
-        return f"What it does to images of {span(self.spec.value_range)}:" + " nothing." * (not self.entries)
+        return (
+            f"What it does to images of {span(self.spec.value_range)}:{'' if self.entries else ' nothing.'}"
+        )
 
     @property
     def _closing(self) -> list[str]:
@@ -60,12 +62,12 @@ class Audit:
     @property
     def _count(self) -> str:
         count = len(self.findings)
-        return f"{count} finding{'s' * (count > 1)}:" if count else "It meets no known trap."
+        return f"{count} finding{'s' if count > 1 else ''}:" if count else "It meets no known trap."
 
 
 def _described(entry: Entry) -> str:
     words = sequence_in_words(entry.near or entry.ops, entry.before) or "changes no pixel"
-    words = sentence((words,), "as documented: " * bool(entry.near))
+    words = sentence((words,), "as documented: " if entry.near else "")
     return f"{words} It stays Native, because {entry.reason.rstrip('.')}." if entry.reason else words
 
 

@@ -4,8 +4,7 @@ import inspect
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
-from importlib import import_module
-from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -14,16 +13,10 @@ from augbridge.core.errors import AugbridgeError, DataError, SpecError, suggest
 from augbridge.core.frame import Frame
 from augbridge.core.ranges import Pair, is_number
 from augbridge.libraries.calls import Call, Name
+from augbridge.libraries.library import LIBRARIES, library_of
 
 BYTES, UNIT = (0.0, 255.0), (0.0, 1.0)
-_PACKAGES = {"albumentations": "albumentations", "idg": "idg", "keras": "keras", "keras_cv": "keras"}
-_BASES = {
-    ("albumentations", "BasicTransform"): "albumentations",
-    ("albumentations", "BaseCompose"): "albumentations",
-    ("keras", "Layer"): "keras",
-    ("keras", "ImageDataGenerator"): "idg",
-    ("keras_cv", "FactorSampler"): "keras",
-}
+CHANNELS_LAST = 'A spec is for channels last. Use data_format="channels_last", and transpose after.'
 _EXACT_IN_FLOAT32 = 2**24
 _Thing = TypeVar("_Thing")
 
@@ -37,12 +30,16 @@ class Options(NamedTuple):
 
 
 class Host:
-    """Each library's `hosting` module has a subclass named `LibraryHost`."""
+    """Knows what one of a library's objects does to the images, and how to save it and run it with a seed."""
 
-    prefixes: ClassVar[Mapping[str, str]]
-    """How source code names the classes of each library."""
+    library: str
+    prefix: str
+    """What comes before the name of the step's class in source code."""
     takes_bytes = False
     """Whether the library wants images of 0..255 as uint8."""
+    is_stock: bool
+    """Whether the library wrote all of the step's code, so that what is known of its class holds."""
+    moves: bool
     mixes = False
     mirrors = False
     normalizes = False
@@ -53,18 +50,9 @@ class Host:
         self.step, self.name = step, type(step).__name__
 
     @property
-    def library(self) -> str:
-        return next(iter(self.prefixes))
-
-    @property
     def libraries(self) -> set[str]:
         """Those of the step and of the steps inside it."""
         return {self.library}
-
-    @property
-    def path(self) -> str:
-        """A stock step's class in source code."""
-        return self.prefixes[self.library] + self.name
 
     @classmethod
     def classes(cls, library: str) -> Mapping[str, type]:
@@ -77,19 +65,15 @@ class Host:
 
     @classmethod
     def parameters(cls, kind: type) -> Mapping[str, inspect.Parameter]:
-        listed = list(inspect.signature(inspect.getattr_static(kind, "__init__")).parameters.values())[1:]
-        return {
-            each.name: each for each in listed if each.kind not in (each.VAR_KEYWORD, each.VAR_POSITIONAL)
-        }
+        _, *listed = inspect.signature(inspect.getattr_static(kind, "__init__")).parameters.values()
+        starred = (inspect.Parameter.VAR_KEYWORD, inspect.Parameter.VAR_POSITIONAL)
+        return {each.name: each for each in listed if each.kind not in starred}
 
-    @property
-    def is_stock(self) -> bool:
-        """Whether the library wrote all of the step's code, so that the tables here hold for it."""
-        raise NotImplementedError
-
-    @property
-    def moves(self) -> bool:
-        raise NotImplementedError
+    @classmethod
+    def check_names(cls, kind: type, arguments: Mapping[str, Any]) -> None:
+        valid = cls.parameters(kind)
+        if unknown := [name for name in arguments if name not in valid]:
+            raise SpecError(f"{kind.__name__} has no argument {unknown[0]!r}. {suggest(unknown[0], valid)}")
 
     def check(self) -> None:
         """Refuse a step that cannot stand in a spec."""
@@ -131,7 +115,7 @@ class Host:
         """The step as source code, without the arguments that are at their defaults."""
 
         def written(value: Any) -> Any:
-            if package_of(value):
+            if library_of(value):
                 return host_of(value).call
             return list(map(written, value)) if isinstance(value, list) else value
 
@@ -141,11 +125,11 @@ class Host:
             for name, value in self.arguments().items()
             if not _is_default(value, parameters[name].default if name in parameters else None)
         }
-        return Call(Name(self.path if self.is_stock else self.name), arguments)
+        return Call(Name(self.prefix + self.name if self.is_stock else self.name), arguments)
 
     def _plain(self, name: str, value: Any) -> Any:
         value = value.tolist() if isinstance(value, np.ndarray | np.generic) else value
-        if package_of(value):
+        if library_of(value):
             return host_of(value).config()
         if isinstance(value, list | tuple):
             return [self._plain(name, entry) for entry in value]
@@ -163,18 +147,10 @@ def _is_default(value: Any, default: Any) -> bool:
     return not isinstance(value, np.ndarray | np.generic) and bool(listed(value) == listed(default))
 
 
-def package_of(step: Any) -> str | None:
-    """Which package here knows the object. This imports no library."""
-    bases = ((kind.__module__.partition(".")[0], kind.__name__) for kind in type(step).__mro__)
-    return next((_BASES[base] for base in bases if base in _BASES), None)
-
-
-def host_class(package: str | None) -> type[Host]:
-    return import_module(f"{__package__}.{package}.host").LibraryHost
-
-
 def host_of(step: Any) -> Host:
-    return host_class(package_of(step))(step)
+    library = library_of(step)
+    assert library, step
+    return library.reader().host(step)
 
 
 def from_config(config: Any) -> Any:
@@ -184,15 +160,14 @@ def from_config(config: Any) -> Any:
             "Native needs a step, as in {step: {library: albumentations, name: Blur, arguments: {p: 0.5}}}."
         )
     library, name, given = str(config["library"]), str(config["name"]), config.get("arguments") or {}
-    if library not in _PACKAGES:
-        raise SpecError(f"There is no library {library!r}. {suggest(library, _PACKAGES)}")
-    host = host_class(_PACKAGES[library])
+    if library not in LIBRARIES:
+        raise SpecError(f"There is no library {library!r}. {suggest(library, LIBRARIES)}")
+    host = LIBRARIES[library].reader().host
     if name not in (classes := host.classes(library)):
         raise SpecError(f"A file cannot name {name!r} of {library}. {suggest(name, sorted(classes))}")
     if not isinstance(given, Mapping):
         raise SpecError(f"Name the arguments of {name}, as in arguments: {{p: 0.5}}.")
-    for key in given.keys() - (valid := host.parameters(classes[name])):
-        raise SpecError(f"{name} has no argument {key!r}. {suggest(key, valid)}")
+    host.check_names(classes[name], given)
     arguments = {key: _built(value) for key, value in given.items()}
     with blaming(SpecError, f"{library} refuses these arguments of {name}"):
         return host.make(classes[name], arguments)
@@ -200,12 +175,15 @@ def from_config(config: Any) -> Any:
 
 def _built(value: Any) -> Any:
     if isinstance(value, Mapping):
-        return (
-            from_config(value) if "library" in value else {key: _built(each) for key, each in value.items()}
-        )
-    if not isinstance(value, list):
+        return from_config(value) if "library" in value else {key: _built(value[key]) for key in value}
+    return as_argument(value, _built)
+
+
+def as_argument(value: Any, convert: Callable[[Any], Any]) -> Any:
+    """Constructors take numbers as a tuple, and anything else as a list, whose entries are converted."""
+    if not isinstance(value, list | tuple):
         return value
-    return tuple(value) if value and all(map(is_number, value)) else list(map(_built, value))
+    return tuple(value) if value and all(map(is_number, value)) else list(map(convert, value))
 
 
 @contextmanager

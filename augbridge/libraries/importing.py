@@ -3,14 +3,15 @@
 import os
 import warnings
 from collections.abc import Mapping, Sequence
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 from augbridge.core.errors import SpecError
 from augbridge.core.ranges import Pair
+from augbridge.libraries.albumentations import ALBUMENTATIONS
 from augbridge.libraries.audit import Audit
-from augbridge.libraries.host import package_of
+from augbridge.libraries.idg import IDG
+from augbridge.libraries.library import Library, library_of
 from augbridge.libraries.translation import shape_of
 from augbridge.ops.plain import bare
 from augbridge.spec import Spec
@@ -38,8 +39,9 @@ def from_native(
     Spec(ops=(Rotate(degrees=(-20.0, 20.0)), HorizontalFlip()), fill='edge')
     """
     report = read_pipeline(pipeline, image_size, value_range, intent, inputs)
-    for finding in (finding for finding in report.findings if finding.left_out):
-        warnings.warn(f"{finding.step}: {finding.problem} {finding.fix}", stacklevel=2)
+    for finding in report.findings:
+        if finding.left_out:
+            warnings.warn(f"{finding.step}: {finding.problem} {finding.fix}", stacklevel=2)
     return report.spec
 
 
@@ -64,26 +66,24 @@ def read_pipeline(
     shape = shape_of(image_size)
     pipeline = _opened(pipeline) if isinstance(pipeline, str | os.PathLike) else pipeline
     pipeline = list(pipeline) if isinstance(pipeline, list | tuple) else pipeline
-    package = f"augbridge.libraries.{_package(pipeline)}"
-    reader = import_module(f"{package}.reader").LibraryReader(pipeline, shape, value_range, intent)
+    reader = _owner(pipeline).reader()(pipeline, shape, value_range, intent)
     reader.inputs = inputs or {}
     reader.read()
-    findings = dict.fromkeys(import_module(f"{package}.traps").findings(reader))
-    return Audit(reader.spec(), tuple(reader.entries), tuple(findings), reader.notes())
+    findings = tuple(dict.fromkeys(reader.findings()))
+    return Audit(reader.spec(), tuple(reader.entries), findings, reader.notes())
 
 
-def _package(pipeline: Any) -> str:
+def _owner(pipeline: Any) -> Library:
     if isinstance(pipeline, Mapping):
-        return "albumentations" if "transform" in pipeline else "idg"
-    packages = set(map(package_of, pipeline)) if isinstance(pipeline, list) else {package_of(pipeline)}
-    package = packages.pop() if len(packages) == 1 else None
-    if package is None or (package == "idg" and isinstance(pipeline, list)):
+        return ALBUMENTATIONS if "transform" in pipeline else IDG
+    owners = set(map(library_of, pipeline if isinstance(pipeline, list) else [pipeline]))
+    library = owners.pop() if len(owners) == 1 else None
+    if library is None or (library is IDG and isinstance(pipeline, list)):
         raise SpecError(
-            f"This {type(pipeline).__name__} is not one library's pipeline. Give an "
-            "ImageDataGenerator or a dict "
-            "of its arguments, Keras 3 or KerasCV layers or a model, or Albumentations transforms."
+            f"This {type(pipeline).__name__} is not one library's pipeline. Give an ImageDataGenerator or a "
+            "dict of its arguments, Keras 3 or KerasCV layers or a model, or Albumentations transforms."
         )
-    return package
+    return library
 
 
 def _opened(path: str | os.PathLike[str]) -> Any:
@@ -91,10 +91,14 @@ def _opened(path: str | os.PathLike[str]) -> Any:
 
     with documents.naming(path):
         if Path(path).suffix.lower() == ".keras" and Path(path).is_file():
-            return import_module("augbridge.libraries.keras.models").load(path)
+            from augbridge.libraries.keras.models import load
+
+            return load(path)
         saved = documents.read(path) if Path(path).suffix.lower() not in (".h5", ".hdf5") else None
         if not isinstance(saved, Mapping) or "transform" not in saved:
             raise SpecError(
                 "This is not a .keras model, or JSON or YAML from A.save. For a spec file use ab.load."
             )
-        return import_module("augbridge.libraries.albumentations.reader").from_saved(bare(saved))
+        from augbridge.libraries.albumentations.reader import from_saved
+
+        return from_saved(bare(saved))

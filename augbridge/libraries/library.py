@@ -1,20 +1,25 @@
 """What each library provides, and the runner that `build` makes of it."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import lru_cache, partial
-from importlib import import_module
 from itertools import groupby
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
 import numpy as np
 
 from augbridge.core.arrays import NUMPY
 from augbridge.core.draws import Draws, Samples, derive_seed
+from augbridge.core.primitives import Primitive
 from augbridge.engines import stepwise
 from augbridge.libraries.bridging import result_dtype
-from augbridge.libraries.translation import ImageSize, Request, Translation
+from augbridge.libraries.matches import ExportRules, Match
+from augbridge.libraries.translation import ImageSize, Request, Row, Translation, judge
 from augbridge.spec import Section
+
+if TYPE_CHECKING:
+    from augbridge.libraries.reader import ImportRules, Reader
 
 _SHAPES_KEPT = 256
 
@@ -22,32 +27,71 @@ Driver: TypeAlias = Callable[[np.ndarray, Samples], np.ndarray]
 """Seeds a library's exported objects from the samples and runs a batch. One thread uses it at a time."""
 
 
-@dataclass(frozen=True)
-class Library:
-    """A package under `native`. Its `rules` need no framework, and its `objects` import the library."""
+class Objects(Protocol):
+    """A library's `objects` module: what `export` gives, and how `build` runs it."""
 
-    package: str
+    KERNELS: stepwise.Kernels
 
-    def translate(self, request: Request) -> Translation:
-        return self._module("rules").translate(request)
+    def export(self, translation: Translation, seed: int | None) -> Any: ...
+    def driver(self, translation: Translation) -> Driver: ...
 
-    def source(self, translation: Translation) -> str:
-        return self._module("rules").source(translation)
 
-    def export(self, translation: Translation, seed: int | None) -> Any:
-        return self._module("objects").export(translation, seed)
+class Library(ABC):
+    """All that the rest of augbridge knows of one library. Only `objects` and `reader` import it."""
+
+    name: str
+    title: str
+    needs: tuple[str, ...]
+    """The modules that must be installed."""
+    makes_layers = False
+    bases: tuple[str, ...]
+    """The base classes of its steps, each as its package and its name."""
+    exports: ExportRules
+    imports: "ImportRules"
+
+    @abstractmethod
+    def translate(self, request: Request) -> Translation: ...
+
+    @abstractmethod
+    def source(self, translation: Translation) -> str: ...
+
+    @abstractmethod
+    def has_kernel(self, primitive: Primitive, channels: int | None) -> bool:
+        """Whether a bridge can leave the pixels of this primitive to the library."""
+
+    @abstractmethod
+    def objects(self) -> Objects: ...
+
+    @abstractmethod
+    def reader(self) -> type["Reader"]: ...
+
+    def matches(self, request: Request) -> list[Match]:
+        return [self.exports.match(step.op, step.before) for step in request.steps]
+
+    def judge(self, request: Request) -> tuple[Row, ...]:
+        pairs = zip(request.steps, self.matches(request), strict=True)
+        return tuple(judge(step, match, request, self.has_kernel, self.title) for step, match in pairs)
 
     def drive(self, translation: Translation) -> Driver:
-        return self._module("objects").Driver(translation)
+        return self.objects().driver(translation)
 
     def kernels(self) -> stepwise.Kernels:
-        return self._module("objects").KERNELS
+        return self.objects().KERNELS
 
     def runner(self, spec: Section, threads: int | None) -> "LibraryRunner":
         return LibraryRunner(self, spec)
 
-    def _module(self, name: str) -> Any:
-        return import_module(f"{__package__}.{self.package}.{name}")
+
+LIBRARIES: dict[str, Library] = {}
+
+
+def library_of(step: object) -> Library | None:
+    """The library whose step this is. This imports none."""
+    for kind in type(step).__mro__:
+        for library in LIBRARIES.values():
+            if f"{kind.__module__.partition('.')[0]}.{kind.__name__}" in library.bases:
+                return library
+    return None
 
 
 class _Stock:

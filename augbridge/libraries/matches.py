@@ -1,6 +1,6 @@
-"""What a rule is: a function from an op to the nearest stock objects, and how they fall short."""
+"""What an export rule is: a function from an op to the nearest stock objects, and how they fall short."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias, TypeVar
 
@@ -12,7 +12,7 @@ from augbridge.libraries.calls import Call
 from augbridge.ops import Op, Zoom
 
 MAX_DISTANCE = 0.1
-"""The largest Kolmogorov-Smirnov distance between a native object's draws and the spec's."""
+"""The largest Kolmogorov-Smirnov distance between a stock object's draws and the spec's."""
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,7 @@ class Match:
     calls: tuple[Call, ...] | None
     """None when the library has nothing near."""
     gaps: tuple[str, ...] = ()
-    """How the calls differ from the op's meaning. None of these makes the match native."""
+    """How the calls differ from the op's meaning. A match is native only if there are none."""
     notes: tuple[str, ...] = ()
     """What was compensated."""
 
@@ -54,11 +54,13 @@ def nothing(gap: str = "the library has no such step") -> Match:
     return Match(None, (gap,))
 
 
-Rule: TypeAlias = Callable[[Any, Frame], Match]
-_Rule = TypeVar("_Rule", bound=Rule)
+Arguments: TypeAlias = tuple[dict[str, Any], Match]
+"""Some arguments of a stock object, and how they fall short."""
+ExportRule: TypeAlias = Callable[[Any, Frame], Match]
+_Rule = TypeVar("_Rule", bound=ExportRule)
 
 
-class Rules(dict[type[Op], Rule]):
+class ExportRules(dict[type[Op], ExportRule]):
     """One library's rules by op class. A subclass may mean something else, so it does not inherit one."""
 
     def of(self, *op_classes: type[Op]) -> Callable[[_Rule], _Rule]:
@@ -105,6 +107,22 @@ def zoom_as(op: Zoom, name: str) -> tuple[Pair, Match]:
         return span, stock()
     other = op.scale or op.view
     return mapped(other, lambda x: 1 / x), stock().drawn_as(other, lambda x: 1 / x, f"the {name}")
+
+
+def affine_arguments(
+    parts: Sequence[Op],
+    frame: Frame,
+    kinds: Sequence[type[Op]],
+    arguments_of: Callable[[Op, Frame], Arguments],
+) -> Arguments | None:
+    """Those of one stock warp that does all `parts`. None unless they are of `kinds`, and each of its own."""
+    if len({type(part) for part in parts} & set(kinds)) < len(parts):
+        return None
+    arguments, match = dict[str, Any](), stock()
+    for part in parts:
+        more, differences = arguments_of(part, frame)
+        arguments, match = arguments | more, (match + differences).always_applied(part)
+    return arguments, match
 
 
 def _distance_from_uniform(span: Pair, convert: Callable[[Any], Any]) -> float:

@@ -14,7 +14,8 @@ from augbridge.core.errors import DataError, SpecError
 from augbridge.core.frame import Frame
 from augbridge.core.ranges import Pair
 from augbridge.libraries.calls import Call, Name
-from augbridge.libraries.host import BYTES, Host, Options, blaming, from_config, host_of, package_of
+from augbridge.libraries.host import BYTES, Host, Options, blaming, from_config, host_of
+from augbridge.libraries.library import library_of
 from augbridge.libraries.matches import Match, nothing, stock
 from augbridge.ops.base import WRAPPERS, Op
 from augbridge.ops.foreign import Foreign
@@ -23,7 +24,7 @@ _UINT8 = np.dtype(np.uint8)
 
 
 def _step(value: Any) -> Any:
-    if not package_of(value):
+    if not library_of(value):
         raise ValueError(
             "give an Albumentations transform, a Keras 3 or KerasCV layer, or an ImageDataGenerator. "
             "Wrap a function in ab.Custom."
@@ -99,27 +100,24 @@ class Native(Foreign):
         after, given = self.output(frame), frame.value_range
         expected = self.host.expected_range(given) if self.convert else given
         options = Options(self.convert and expected == BYTES, self.training, self.inputs or {})
-        # A copy, because a step may work in place.
         images = _converted(batch.images, given, expected)
         as_uint8 = options.as_bytes and self.host.takes_bytes
-        handed = Batch(
-            pixels.cast(images, _UINT8).copy() if as_uint8 else images.astype(np.float32), batch.targets
-        )
+        # A copy, because a step may work in place.
+        images = pixels.cast(images, _UINT8).copy() if as_uint8 else images.astype(np.float32)
         # Targets stay out of a step that is declared to leave them where they are.
         apart = self.moves is False and not self.moves_pixels and not self.mixes
         with blaming(DataError, f"{self!r} failed on images of {batch.images.shape[1:]}"):
-            results = self.host.run(handed._replace(targets={}) if apart else handed, keys, options)
+            results = self.host.run(Batch(images, {} if apart else batch.targets), keys, options)
         if apart:
             results = [
-                one._replace(images=new.images) for one, new in zip(batch.split(), results, strict=True)
+                Batch(new.images, old.targets) for new, old in zip(results, batch.split(), strict=True)
             ]
         back = expected if self._changes_units else given
         results = [one._replace(images=_converted(one.images, expected, back)) for one in results]
         if not self.host.is_stock:
+            declared = after if self.convert else replace(after, value_range=None)
             for source, result in zip(batch.images, results, strict=False):
-                self.check_result(
-                    source, result.images[0], after if self.convert else replace(after, value_range=None)
-                )
+                self.check_result(source, result.images[0], declared)
         return results
 
     def to_arguments(self) -> dict[str, Any]:
@@ -158,15 +156,14 @@ class Native(Foreign):
         return self.normalizes or self.host.normalizes
 
 
-WRAPPERS.append(lambda entry: Native(entry) if package_of(entry) else None)
+WRAPPERS.append(lambda entry: Native(entry) if library_of(entry) else None)
 
 
 def _converted(images: Any, source: Pair | None, target: Pair | None) -> np.ndarray:
     if source == target or not (source and target):
         return images if images.dtype == _UINT8 else images.astype(np.float32, copy=False)
-    return (images.astype(np.float32) - source[0]) * (
-        (target[1] - target[0]) / (source[1] - source[0])
-    ) + target[0]
+    gain = (target[1] - target[0]) / (source[1] - source[0])
+    return (images.astype(np.float32) - source[0]) * gain + target[0]
 
 
 def _is_saveable(host: Host) -> bool:
@@ -179,7 +176,7 @@ def _is_saveable(host: Host) -> bool:
 
 @dataclass(frozen=True, repr=False)
 class Held(Call):
-    """A call that has been made already."""
+    """Stands for the object inside a `Native` among the calls of an export."""
 
     step: Any = None
     text: str = ""

@@ -2,10 +2,11 @@
 
 import inspect
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial, reduce
-from typing import Any, NamedTuple, TypeAlias, TypeVar
+from typing import Any, ClassVar, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -14,10 +15,11 @@ from augbridge.core.batch import Batch
 from augbridge.core.errors import DataError, SpecError
 from augbridge.core.frame import Frame, Sampling
 from augbridge.core.ranges import Pair, tidy
-from augbridge.libraries.host import BYTES, host_of
+from augbridge.libraries.host import BYTES, Host, host_of
 from augbridge.libraries.matches import stock
 from augbridge.libraries.native import Native
 from augbridge.libraries.translation import ImageSize
+from augbridge.libraries.traps import Finding
 from augbridge.ops import Op
 from augbridge.ops.choice import Choice
 from augbridge.ops.foreign import leaves
@@ -53,36 +55,40 @@ class Visit(NamedTuple):
     frame: Frame
 
 
-ImportRule: TypeAlias = Callable[..., list[Op]]
+class ImportRule(NamedTuple):
+    make: Callable[..., list[Op]]
+    """Takes the reader, and arguments of the step's constructor by name."""
+    also: Sequence[str] = ()
+    """Its other arguments, which are read from `reader.arguments` or do not change the result."""
+
+    @property
+    def named(self) -> list[str]:
+        return list(inspect.signature(self.make).parameters)[1:]
+
+    def unknown(self, parameters: Iterable[str]) -> set[str]:
+        """The arguments that only one of the class and its rule has."""
+        return set(parameters) ^ {*self.named, *self.also}
 
 
 class ImportRules(dict[str, ImportRule]):
-    """One library's rules by class name. A rule takes the reader, and each constructor argument by name."""
+    """One library's rules by class name."""
 
-    def of(self, *names: str) -> Callable[[_Rule], _Rule]:
-        def register(rule: _Rule) -> _Rule:
-            self.update(dict.fromkeys(names, rule))
-            return rule
+    def of(self, *names: str, also: Sequence[str] = ()) -> Callable[[_Rule], _Rule]:
+        def register(make: _Rule) -> _Rule:
+            self.update(dict.fromkeys(names, ImportRule(make, also)))
+            return make
 
         return register
 
-    def unknown(self, name: str, parameters: Iterable[str]) -> set[str]:
-        """The arguments that only one of the class and its rule has."""
-        return set(parameters) ^ set(list(inspect.signature(self[name]).parameters)[1:])
-
-    def apply(
-        self, reader: "Reader", name: str, parameters: Iterable[str], values: Mapping[str, Any]
-    ) -> list[Op]:
-        if name not in self:
-            raise Differs("no op does this")
-        parameters = set(parameters)
-        if unknown := self.unknown(name, parameters) | (parameters - values.keys()):
-            raise Differs(f"its argument {min(unknown)} is not one that augbridge can read")
-        return self[name](reader, **{key: values[key] for key in parameters})
+    def fixed(self, *names: str, made: list[Op]) -> None:
+        """For classes that take no arguments."""
+        self.of(*names)(lambda reader: list(made))
 
 
 class Reader:
-    """Each library's `importing` module has a subclass named `LibraryReader`."""
+    """Reads one pipeline. `frame` is what is known of the images at the step that it has reached."""
+
+    host: ClassVar[type[Host]]
 
     def __init__(self, source: Any, shape: ImageSize, value_range: Pair | None, intent: bool) -> None:
         self.source, self.intent = source, intent
@@ -90,6 +96,7 @@ class Reader:
         self.visits: list[Visit] = []
         self.settings: dict[str, Any] = {}
         self.inputs: Mapping[str, Any] = {}
+        self.arguments: Mapping[str, Any] = {}
         self.value_range = Spec(value_range=value_range or self.declared_range() or BYTES).value_range
         self.frame = Frame(*shape, self.value_range, Sampling())
 
@@ -100,6 +107,10 @@ class Reader:
     def read(self) -> None:
         raise NotImplementedError
 
+    def findings(self) -> Iterator[Finding]:
+        """The traps that the pipeline meets, once it is read."""
+        raise NotImplementedError
+
     def notes(self) -> tuple[str, ...]:
         """What an audit should say about the pipeline as a whole."""
         return ()
@@ -108,6 +119,29 @@ class Reader:
         """The ops that match one object on `frame`. Raises `Differs` if there are none."""
         raise NotImplementedError
 
+    @property
+    def step(self) -> Any:
+        """The object whose rule is running."""
+        return self.visits[-1].step
+
+    def apply(self, rule: ImportRule | None, parameters: set[str], values: Mapping[str, Any]) -> list[Op]:
+        """Run the rule for a class whose constructor has `parameters`."""
+        if not rule:
+            raise Differs("no op does this")
+        if unknown := rule.unknown(parameters) | (parameters - values.keys()):
+            raise Differs(f"its argument {min(unknown)} is not one that augbridge can read")
+        with self.assuming(arguments=values):
+            return rule.make(self, **{name: values[name] for name in rule.named})
+
+    @contextmanager
+    def assuming(self, **attributes: object) -> Iterator[None]:
+        before = {name: getattr(self, name) for name in attributes}
+        vars(self).update(attributes)
+        try:
+            yield
+        finally:
+            vars(self).update(before)
+
     def differs(self, condition: object, reason: str) -> None:
         if condition:
             raise Differs(reason)
@@ -115,6 +149,11 @@ class Reader:
     def defect(self, condition: object, reason: str) -> None:
         """A difference from the op that is also one from the library's documentation."""
         self.differs(condition and not self.intent, reason)
+
+    def only(self, values: Any, reason: str) -> float:
+        """The one number that all of `values` are."""
+        self.differs(len(set(np.ravel(values))) != 1, reason)
+        return float(np.ravel(values)[0])
 
     def size(self, why: str) -> tuple[int, int]:
         self.differs(not self.frame.has_size, f"{why}, and the images' size is not known here")
@@ -131,9 +170,8 @@ class Reader:
             reason = str(error) if isinstance(error, Differs) else f"the nearest op does not fit: {error}"
             near, made = self._as_documented(make), [self.kept(step)]
             self.frame = output_of(made[0], before)
-        self.entries.append(
-            Entry(source or repr(host_of(step).call), tuple(made), before, reason, tuple(near))
-        )
+        source = source or repr(host_of(step).call)
+        self.entries.append(Entry(source, tuple(made), before, reason, tuple(near)))
 
     def each(self, steps: Iterable[Any], convert: Callable[[Any], list[Op]] | None = None) -> list[list[Op]]:
         """The ops of each step inside a container. All are visited, even if one has no match."""
@@ -147,16 +185,21 @@ class Reader:
         self.differs(any(self._resizes(op) for each in made for op in each), "it resizes only some images")
         return made
 
+    def in_order(self, steps: list[Any]) -> list[Op]:
+        return [op for made in self.each(steps) for op in made]
+
     def gated(self, made: Sequence[Op], p: float) -> list[Op]:
         """`made`, all applied with probability `p`."""
         if p >= 1 or not made:
             return list(made)
         self.differs(p and any(map(self._resizes, made)), "it resizes only some images")
-        return [made[0].replace(p=tidy(made[0].p * p)) if len(made) == 1 else ops.Group(*made, p=p)] * (p > 0)
+        if p <= 0:
+            return []
+        return [made[0].replace(p=tidy(made[0].p * p)) if len(made) == 1 else ops.Group(*made, p=p)]
 
     def one_of(self, choices: Sequence[list[Op]], weights: Sequence[float]) -> list[Op]:
         pairs = [
-            (as_one(made), weight) for made, weight in zip(choices, weights, strict=True) if made and weight
+            (as_one(made), share) for made, share in zip(choices, weights, strict=True) if made and share
         ]
         if not pairs:
             return []
@@ -202,24 +245,18 @@ class Reader:
         fills = Counter((op.fill, op.fill_value or 0.0) for op in sampled if isinstance(op, Filling))
         interpolations = {getattr(op, "interpolation", None) for op in sampled} - {None}
         fill, fill_value = fills.most_common(1)[0][0] if fills else ("reflect", 0.0)
-        shared = Sampling(
-            fill or "reflect", fill_value, "nearest" if interpolations == {"nearest"} else "bilinear"
-        )
+        nearest = interpolations == {"nearest"}
+        shared = Sampling(fill or "reflect", fill_value, "nearest" if nearest else "bilinear")
         made = [_resampled(op, Sampling(), shared) for op in made]
         return Spec(made, value_range=self.value_range, **vars(shared), **self.settings)
 
     def _as_documented(self, make: Callable[[], list[Op]]) -> list[Op]:
-        kept = self.intent, self.visits, self.settings
-        self.intent, self.visits, self.settings = True, [], {}
-        try:
+        with suppress(Differs, SpecError, DataError), self.assuming(intent=True, visits=[], settings={}):
             return make()
-        except (Differs, SpecError, DataError):
-            return []
-        finally:
-            self.intent, self.visits, self.settings = kept
+        return []
 
     def _resizes(self, op: Op) -> bool:
-        # Where the size is not known, a quarter turn is taken to be for squares. It refuses other images.
+        # Images of unknown size are taken for squares, which a quarter turn does not resize.
         frame = self.frame if self.frame.has_size else replace(self.frame, height=997, width=997)
         return op.output(frame).size != frame.size
 
@@ -228,7 +265,15 @@ def as_one(made: Sequence[Op]) -> Op:
     return made[0] if len(made) == 1 else ops.Group(*made)
 
 
-def scaled(pair: Sequence[float], gain: float = 1.0, bias: float = 0.0) -> Pair:
+def as_one_warp(parts: list[Op], sampling: Mapping[str, Any]) -> list[Op]:
+    return [ops.Affine(*parts, **sampling)] if len(parts) > 1 else [op.replace(**sampling) for op in parts]
+
+
+def normalizing(mean: Any, std: Any) -> Op:
+    return ops.Normalize(*(tuple(map(tidy, np.ravel(each))) for each in (mean, std)))
+
+
+def scaled(pair: Iterable[float], gain: float = 1.0, bias: float = 0.0) -> Pair:
     low, high = sorted(tidy(value * gain + bias) for value in pair)
     return low, high
 

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
 
 from augbridge.core.frame import Frame
-from augbridge.libraries.reader import Reader, Visit
+from augbridge.core.ranges import Pair
 
-Check: TypeAlias = Callable[[Any, Frame, Any], Any]
-"""Takes a step, the images that reach it, and the reader. Gives the problem in words, or something false."""
+Problems: TypeAlias = Iterator[str]
+Check: TypeAlias = Callable[[Any, Frame, Any], Problems]
+"""Takes a step, the images that reach it, and the library's reader. Yields the problem in words, if any."""
 
 
 @dataclass(frozen=True)
@@ -41,16 +42,22 @@ class Traps(dict[str, _Trap]):
 
         return register
 
-    def met(self, visit: Visit, name: str, reader: Reader) -> Iterator[Finding]:
+    def met(self, step: Any, frame: Frame, name: str, reader: object) -> Iterator[Finding]:
+        title = "The pipeline" if isinstance(step, list) else type(step).__name__
         for code, trap in self.items():
-            if (not trap.names or name in trap.names) and (problem := trap.check(*visit, reader)):
-                step = "The pipeline" if isinstance(visit.step, list) else type(visit.step).__name__
-                yield Finding(code, step, problem, trap.fix, trap.left_out)
+            if (not trap.names or name in trap.names) and (
+                problem := next(trap.check(step, frame, reader), "")
+            ):
+                yield Finding(code, title, problem, trap.fix, trap.left_out)
 
 
 def span(pair: Any) -> str:
     low, high = pair
     return f"{low:.4g}" if low == high else f"{low:.4g} to {high:.4g}"
+
+
+def images_of(value_range: Pair | None) -> str:
+    return f"images of {span(value_range)}" if value_range else "normalised images"
 
 
 def names_of(steps: list[Any]) -> str:

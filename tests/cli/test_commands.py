@@ -110,12 +110,13 @@ def test_doctor_finds_every_backend_working():
 
 
 def test_doctor_notices_a_library_that_changed(monkeypatch):
-    from augbridge.libraries.keras import rules
+    from augbridge.libraries.keras.tables import EXPORTS, layer
+    from augbridge.libraries.matches import stock
 
     def uncompensated(op, frame):
-        return rules.stock(rules.layer("RandomContrast", factor=0.3))
+        return stock(layer("RandomContrast", factor=0.3))
 
-    monkeypatch.setitem(rules.RULES, ab.Contrast, uncompensated)
+    monkeypatch.setitem(EXPORTS, ab.Contrast, uncompensated)
     result = run("doctor", "--backend", "keras")
     assert result.exit_code == 1
     assert "in Contrast, contrast spans" in result.stdout

@@ -14,6 +14,7 @@ from PIL import Image, ImageOps
 
 import augbridge as ab
 from augbridge.libraries.keras import traps
+from augbridge.libraries.library import LIBRARIES
 
 PHOTOS = reference.photos(*WIDE)
 SAME = np.repeat(PHOTOS[:1], 64, axis=0)
@@ -478,9 +479,7 @@ def test_a_finding_is_made_where_the_library_shows_it(code):
 
 
 def test_every_finding_is_measured():
-    modules = [
-        import_module(f"augbridge.libraries.{name}.traps") for name in ("idg", "keras", "albumentations")
-    ]
+    modules = [import_module(f"augbridge.libraries.{name}.traps") for name in LIBRARIES]
     known = {
         code
         for module in modules

@@ -51,12 +51,12 @@ def test_a_users_text_stays_in_comments():
         def __repr__(self):
             return "Rotate\nimport os\rimport sys"
 
-    from augbridge.libraries.keras.rules import RULES
+    from augbridge.libraries.keras.tables import EXPORTS
 
-    RULES[Hostile] = RULES[ab.Rotate]
+    EXPORTS[Hostile] = EXPORTS[ab.Rotate]
     try:
         code = ab.to_code(ab.Spec([Hostile(9, p=0.5)]), "keras")
     finally:
-        del RULES[Hostile]
+        del EXPORTS[Hostile]
     assert "import os" in code
     assert [type(node) for node in ast.parse(code).body] == [ast.Import, ast.Assign]

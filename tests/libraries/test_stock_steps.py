@@ -16,6 +16,7 @@ from originals import natives
 import augbridge as ab
 from augbridge.libraries.host import host_of
 from augbridge.libraries.keras.reader import OF_EVERY_LAYER
+from augbridge.libraries.library import LIBRARIES
 
 PHOTOS = reference.photos(*stock_steps.SIZE[:2])
 libraries = pytest.mark.parametrize("name", ["albumentations", "keras", "keras_cv"])
@@ -55,17 +56,15 @@ def test_every_step_imports_and_runs_and_also_stands_as_it_is(name):
 
 @libraries
 def test_each_rule_reads_every_argument_of_its_class(name):
-    rules, steps = (
-        import_module(f"augbridge.libraries.{name}.import_rules").RULES,
-        getattr(stock_steps, name)(),
-    )
-    for title, rule in rules.items():
+    steps = getattr(stock_steps, name)()
+    for title, rule in LIBRARIES[name].imports.items():
         kind = type(steps[title]) if title in steps else getattr(import_module("keras").layers, title)
         parameters = host_of(next(iter(steps.values()))).parameters(kind).keys()
-        assert not rules.unknown(title, parameters - {"p", "bounding_box_format", *OF_EVERY_LAYER}), title
-        function = ast.parse(textwrap.dedent(inspect.getsource(rule))).body[0]
-        used = {node.id for node in ast.walk(function) if isinstance(node, ast.Name)}
-        assert {argument.arg for argument in function.args.args[1:]} <= used, title
+        assert not rule.unknown(parameters - {"p", "bounding_box_format", *OF_EVERY_LAYER}), title
+        function = ast.parse(textwrap.dedent(inspect.getsource(rule.make)))
+        assert set(rule.named) <= {node.id for node in ast.walk(function) if isinstance(node, ast.Name)}, (
+            title
+        )
 
 
 def test_an_argument_that_a_release_adds_keeps_the_step_native(monkeypatch):

@@ -1,11 +1,9 @@
 """An Albumentations transform inside `Native`. Importing this imports the library."""
 
 import copy
-import random
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any
 
 import cv2
 import numpy as np
@@ -13,13 +11,11 @@ import numpy as np
 from augbridge.core.batch import Batch, Targets
 from augbridge.core.errors import DataError, SpecError, UnsupportedError
 from augbridge.core.frame import Frame
-from augbridge.core.optional import require
 from augbridge.core.ranges import Pair
 from augbridge.engines.arrays import ARRAYS
+from augbridge.libraries.albumentations.objects import A, seeded
 from augbridge.libraries.host import BYTES, UNIT, Host, Options, Pool, stacked_masks, with_masks
 from augbridge.targets import outlines
-
-A = require("albumentations")
 
 _WINDOWS = {"RandomCrop", "CropNonEmptyMaskIfExists", "AtLeastOneBBoxRandomCrop"}
 _RESIZED_WINDOWS = {"RandomResizedCrop", "RandomSizedCrop", "RandomSizedBBoxSafeCrop", "Mosaic"}
@@ -27,7 +23,7 @@ _FITTING = {"Pad", "PadIfNeeded", "LongestMaxSize", "SmallestMaxSize", "Crop"}
 _ANY_SIZE = {"RandomScale", "RandomCropFromBorders", "BBoxSafeRandomCrop", "RandomCropNearBBox"}
 _SWAPPING_SIDES = {"Transpose", "RandomRotate90", "D4", "SquareSymmetry"}
 _MIRRORING = (A.HorizontalFlip, A.VerticalFlip, A.Transpose, A.D4)
-_UNIT_CHANGES = (A.Normalize, A.ToFloat, A.FromFloat)
+UNIT_CHANGES = (A.Normalize, A.ToFloat, A.FromFloat)
 _READING_BOXES = (A.BBoxSafeRandomCrop, A.AtLeastOneBBoxRandomCrop, A.ConstrainedCoarseDropout)
 
 
@@ -43,9 +39,13 @@ def is_stock(step: Any) -> bool:
     return type(step).__module__.startswith("albumentations.") and not isinstance(step, A.Lambda)
 
 
+def moves(leaf: Any) -> bool:
+    return not (isinstance(leaf, A.ImageOnlyTransform) or type(leaf) is A.NoOp)
+
+
 def declared_range(step: Any) -> Pair | None:
     """What the first transform that changes units says about its input."""
-    first = next((leaf for leaf in leaves_of(step) if isinstance(leaf, _UNIT_CHANGES)), None)
+    first = next((leaf for leaf in leaves_of(step) if isinstance(leaf, UNIT_CHANGES)), None)
     if isinstance(first, A.Normalize):
         if first.normalization != "standard":
             return None
@@ -59,18 +59,19 @@ def declared_range(step: Any) -> Pair | None:
 def needs_range(leaf: Any) -> bool:
     """Whether the transform takes floats for 0..1."""
     paints = isinstance(leaf, A.PixelDropout | A.OverlayElements) or isinstance(getattr(leaf, "fill", 0), str)
-    return paints or (isinstance(leaf, A.ImageOnlyTransform) and not isinstance(leaf, _UNIT_CHANGES))
+    return paints or (isinstance(leaf, A.ImageOnlyTransform) and not isinstance(leaf, UNIT_CHANGES))
 
 
-class LibraryHost(Host):
-    prefixes: ClassVar = {"albumentations": "A."}
-    takes_bytes = True
+class AlbumentationsHost(Host):
+    library, prefix, takes_bytes = "albumentations", "A.", True
 
     def __init__(self, step: Any) -> None:
         super().__init__(step)
         self._leaves = list(leaves_of(step))
         self.mirrors = any(isinstance(leaf, _MIRRORING) for leaf in self._leaves)
-        self.normalizes = any(isinstance(leaf, _UNIT_CHANGES) for leaf in self._leaves)
+        self.normalizes = any(isinstance(leaf, UNIT_CHANGES) for leaf in self._leaves)
+        self.is_stock = all(map(is_stock, [step, *self._leaves]))
+        self.moves = any(map(moves, self._leaves))
         self._copies = Pool(lambda: _Copy(step))
 
     @classmethod
@@ -78,16 +79,6 @@ class LibraryHost(Host):
         registry = A.core.serialization.SERIALIZABLE_REGISTRY
         own = {kind.__name__: kind for name, kind in registry.items() if not name.startswith("augbridge.")}
         return own | {name: kind for name, kind in registry.items() if "." not in name}
-
-    @cached_property
-    def is_stock(self) -> bool:
-        return all(map(is_stock, [self.step, *self._leaves]))
-
-    @cached_property
-    def moves(self) -> bool:
-        return not all(
-            isinstance(leaf, A.ImageOnlyTransform) or type(leaf) is A.NoOp for leaf in self._leaves
-        )
 
     def check(self) -> None:
         for leaf in self._leaves:
@@ -120,14 +111,18 @@ class LibraryHost(Host):
         return _for_eval(self.step)
 
     def run(self, batch: Batch, keys: list[int], options: Options) -> list[Batch]:
-        given = {*options.inputs, "image", "bboxes", *["mask"] * (stacked_masks(batch.targets) is not None)}
+        given = {
+            *options.inputs,
+            "image",
+            "bboxes",
+            *([] if stacked_masks(batch.targets) is None else ["mask"]),
+        }
         for leaf in self._leaves:
             if isinstance(leaf, A.Mosaic) and batch.targets.keys() & {"edges", "points"}:
                 raise UnsupportedError("Boxes and keypoints cannot follow A.Mosaic in a spec. Use ab.Mosaic.")
-            for key in set(leaf.targets_as_params) - given:
-                way = (
-                    'a dict with "masks"' if key == "mask" else f"Native(transform, inputs={{{key!r}: ...}})"
-                )
+            if key := min(set(leaf.targets_as_params) - given, default=""):
+                as_input = f"Native(transform, inputs={{{key!r}: ...}})"
+                way = 'a dict with "masks"' if key == "mask" else as_input
                 raise DataError(f"{type(leaf).__name__} needs {key!r} besides the image. Pass {way}.")
         with self._copies.borrowed() as own:
             pairs = zip(batch.split(), keys, strict=True)
@@ -194,25 +189,21 @@ def _places(targets: Targets, size: Any) -> dict[str, np.ndarray]:
     places = {}
     if "edges" in targets and len(numbers := np.flatnonzero(targets["share"])):
         corners = np.stack(outlines.extent(ARRAYS, targets["edges"][0]), axis=-1) / np.tile(size[::-1], 2)
-        places["bboxes"] = np.column_stack([corners[numbers], numbers]).astype(np.float32)
+        places["bboxes"] = np.column_stack([corners[numbers], numbers])
     if "points" in targets and len(numbers := np.flatnonzero(targets["visible"])):
         # Albumentations puts a pixel's centre at its index. Depth, angle and scale follow x and y.
         points = targets["points"].reshape(-1, 2)[numbers] - 0.5
-        places["keypoints"] = np.column_stack([points, np.zeros((len(points), 3)), numbers]).astype(
-            np.float32
-        )
-    return places
+        places["keypoints"] = np.column_stack([points, np.zeros((len(points), 3)), numbers])
+    return {name: rows.astype(np.float32) for name, rows in places.items()}
 
 
 class _Copy:
-    """A transform of one thread's own. In a bare `A.Compose`, it takes targets in the inner formats."""
+    """One thread's copy of a transform. A Compose without parameters passes targets on unconverted."""
 
     def __init__(self, step: Any) -> None:
         self._compose = A.Compose([copy.deepcopy(step)], is_check_shapes=False)
         self._compose.set_deterministic(False)
-        self._python, self._bits = random.Random(0), np.random.PCG64(0)
-        self._state = self._bits.state
-        self._compose.set_random_state(np.random.Generator(self._bits), self._python)
+        self._seeded = seeded(self._compose)
         self._reflecting = {
             leaf: leaf.border_mode
             for leaf in leaves_of(self._compose)
@@ -230,12 +221,6 @@ class _Copy:
         for leaf, mode in self._reflecting.items():
             leaf.border_mode = mode
         return self._seeded(data, key) | {name: plain[name] for name in places}
-
-    def _seeded(self, data: dict[str, Any], key: int) -> dict[str, Any]:
-        self._python.seed(key)
-        self._state["state"]["state"] = self._python.getrandbits(128)
-        self._bits.state = self._state
-        return self._compose(**data)
 
 
 def _fixed_size(leaf: Any) -> tuple[int, int] | None:
@@ -255,7 +240,7 @@ def _output(step: Any, frame: Frame, forced: bool = False) -> Frame:
     else:
         outcomes = [_leaf_output(step, frame)]
     certain = step.p >= 1 or isinstance(step, A.OneOrOther) or (forced and not isinstance(step, A.SomeOf))
-    outcomes += [frame] * (not certain)
+    outcomes += [] if certain else [frame]
     fields = ("height", "width", "channels", "value_range")
     values = {name: {getattr(outcome, name) for outcome in outcomes} for name in fields}
     agreed: dict[str, Any] = {name: each.pop() if len(each) == 1 else None for name, each in values.items()}
@@ -273,7 +258,7 @@ def _leaf_output(leaf: Any, frame: Frame) -> Frame:
     if isinstance(leaf, A.ToGray | A.ToRGB):
         stays = frame.channels == 1 if isinstance(leaf, A.ToGray) else frame.channels == 3
         return frame if stays else replace(frame, channels=leaf.num_output_channels)
-    if isinstance(leaf, _UNIT_CHANGES):
+    if isinstance(leaf, UNIT_CHANGES):
         to_unit = isinstance(leaf, A.ToFloat) and leaf.max_value in (None, 255) and frame.value_range == BYTES
         to_bytes = isinstance(leaf, A.FromFloat) and leaf.dtype == "uint8" and leaf.max_value in (None, 255)
         return replace(frame, value_range=UNIT if to_unit else BYTES if to_bytes else None, normalized=True)
@@ -296,7 +281,7 @@ def _for_eval(step: Any, forced: bool = False) -> Any:
         if name in _WINDOWS:
             padding = ("pad_if_needed", "border_mode", "fill", "fill_mask")
             return A.CenterCrop(*size, **{key: getattr(step, key) for key in padding if hasattr(step, key)})
-    elif not (name in _FITTING or isinstance(step, (*_UNIT_CHANGES, A.ToGray, A.ToRGB))):
+    elif not (name in _FITTING or isinstance(step, (*UNIT_CHANGES, A.ToGray, A.ToRGB))):
         return None
     steady = copy.deepcopy(step)
     steady.p = 1.0

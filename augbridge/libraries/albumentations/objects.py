@@ -1,6 +1,7 @@
 """Our pieces in Albumentations' extension points. Importing this imports the library."""
 
 import random
+from collections.abc import Callable
 from types import SimpleNamespace
 from typing import Any
 
@@ -18,8 +19,10 @@ from augbridge.core.ranges import Pair
 from augbridge.core.value_range import RangeCheck
 from augbridge.engines.arrays import ARRAYS
 from augbridge.engines.stepwise import Kernels
-from augbridge.libraries.albumentations.rules import BORDERS, INTERPOLATIONS, has_kernel, is_bytes
+from augbridge.libraries.albumentations import ALBUMENTATIONS
+from augbridge.libraries.albumentations.tables import BORDERS, INTERPOLATIONS, STORED_AS, is_bytes
 from augbridge.libraries.bridging import at, bridge_one, image_by_image, index_matrix
+from augbridge.libraries.library import Driver
 from augbridge.libraries.translation import Translation
 from augbridge.ops.foreign import Foreign
 from augbridge.spec import Section
@@ -50,7 +53,13 @@ def _share_one_stream(compose: Any) -> None:
     compose.set_random_state(compose.random_generator, compose.py_random)
 
 
-class Compose(A.Compose):  # type: ignore[name-defined]
+class _Stored:
+    @classmethod
+    def get_class_fullname(cls) -> str:
+        return f"{STORED_AS if cls.__module__ == __name__ else cls.__module__}.{cls.__name__}"
+
+
+class Compose(_Stored, A.Compose):  # type: ignore[name-defined]
     """An `A.Compose` that converts images to the dtype that its transforms expect, and back."""
 
     def __init__(
@@ -90,7 +99,7 @@ class Compose(A.Compose):  # type: ignore[name-defined]
         return self.additional_targets.get(key, key) in ("image", "images") and isinstance(value, np.ndarray)
 
 
-class Holes(A.CoarseDropout):  # type: ignore[name-defined]
+class Holes(_Stored, A.CoarseDropout):  # type: ignore[name-defined]
     """`A.CoarseDropout`, except that the boxes and keypoints under a hole stay."""
 
     def apply_to_bboxes(self, bboxes: np.ndarray, **params: Any) -> np.ndarray:
@@ -100,7 +109,7 @@ class Holes(A.CoarseDropout):  # type: ignore[name-defined]
         return keypoints
 
 
-class Bridge(A.DualTransform):  # type: ignore[name-defined]
+class Bridge(_Stored, A.DualTransform):  # type: ignore[name-defined]
     """One op as a transform, for images and their targets. It draws from the pipeline's generator."""
 
     _targets = A.core.type_definitions.ALL_TARGETS
@@ -167,26 +176,31 @@ def _kernel(primitive: Warp | Hsv, row: int, image: np.ndarray) -> np.ndarray:
     )
 
 
-KERNELS = Kernels(has_kernel, image_by_image(_kernel))
+KERNELS = Kernels(ALBUMENTATIONS.has_kernel, image_by_image(_kernel))
 
 
-class Driver:
-    """Seeds the pipeline for each image, so that a result depends on no other image."""
+def seeded(compose: Any) -> Callable[[dict[str, Any], int], dict[str, Any]]:
+    """Runs `compose` on the draws of a key. That takes a tenth of the time of `set_random_seed`."""
+    python, bits = random.Random(0), np.random.PCG64(0)
+    state = bits.state
+    compose.set_random_state(np.random.Generator(bits), python)
 
-    def __init__(self, translation: Translation) -> None:
-        self._compose = export(translation, 0)
-        self._python, self._bits = random.Random(0), np.random.PCG64(0)
-        self._state = self._bits.state
-        self._compose.set_random_state(np.random.Generator(self._bits), self._python)
+    def run(data: dict[str, Any], key: int) -> dict[str, Any]:
+        python.seed(key)
+        state["state"]["state"] = python.getrandbits(128)
+        bits.state = state
+        return A.Compose.__call__(compose, **data)
 
-    def __call__(self, images: np.ndarray, samples: Samples) -> np.ndarray:
-        compose, results = self._compose, []
-        for image, key in zip(compose.to_working_dtype(images), samples.keys().tolist(), strict=True):
-            # Setting the state costs a tenth of making a generator.
-            self._python.seed(key)
-            self._state["state"]["state"] = self._python.getrandbits(128)
-            self._bits.state = self._state
-            # The whole batch is converted at once, so the stock call will do.
-            result = A.Compose.__call__(compose, image=image)["image"]
-            results.append(result if result.ndim == 3 else result[..., None])
+    return run
+
+
+def driver(translation: Translation) -> Driver:
+    compose = export(translation, 0)
+    run = seeded(compose)
+
+    def drive(images: np.ndarray, samples: Samples) -> np.ndarray:
+        pairs = zip(compose.to_working_dtype(images), samples.keys().tolist(), strict=True)
+        results = [np.atleast_3d(run({"image": image}, key)["image"]) for image, key in pairs]
         return compose.to_result_dtype(np.array(results), images.dtype)
+
+    return drive

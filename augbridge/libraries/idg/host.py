@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
@@ -12,46 +12,39 @@ from augbridge.core.errors import SpecError, UnsupportedError
 from augbridge.core.frame import Frame
 from augbridge.core.keras_internals import validation_split_of
 from augbridge.core.ranges import Pair
-from augbridge.libraries.host import BYTES, Host, Options, Pool, stacked_masks, with_masks
+from augbridge.libraries.host import BYTES, CHANNELS_LAST, Host, Options, Pool, stacked_masks, with_masks
 from augbridge.libraries.idg.objects import legacy_images
 from augbridge.libraries.redirecting import Shadow, redirect
 
 ImageDataGenerator = legacy_images().ImageDataGenerator
 
-WARPING = ("rotation_range", "width_shift_range", "height_shift_range", "shear_range")
+_WARPING = ("rotation_range", "width_shift_range", "height_shift_range", "shear_range")
 _UNITS = ("rescale", "samplewise_center", "samplewise_std_normalization")
 _IMPORTED_ONLY = ("featurewise_center", "zca_whitening", "preprocessing_function")
 
 
-class LibraryHost(Host):
-    prefixes: ClassVar = {"idg": ""}
+class GeneratorHost(Host):
+    library, prefix = "idg", ""
 
     def __init__(self, step: Any) -> None:
         super().__init__(step)
         self.mirrors = step.horizontal_flip or step.vertical_flip
         self.normalizes = any(getattr(step, name) for name in _UNITS)
+        self.is_stock = type(step) is ImageDataGenerator
+        self.warps = any(getattr(step, name) for name in _WARPING) or step.zoom_range != [1, 1]
+        self.moves = bool(self.warps or self.mirrors or not self.is_stock)
         self._copies = Pool(self._copy)
 
     @classmethod
     def classes(cls, library: str) -> Mapping[str, type]:
         return {"ImageDataGenerator": ImageDataGenerator}
 
-    @property
-    def is_stock(self) -> bool:
-        return type(self.step) is ImageDataGenerator
-
-    @property
-    def moves(self) -> bool:
-        warps = any(getattr(self.step, name) for name in WARPING) or self.step.zoom_range != [1, 1]
-        return bool(warps or self.mirrors or not self.is_stock)
-
     def check(self) -> None:
         if self.step.data_format != "channels_last":
-            raise SpecError(
-                'A spec is for channels last. Use data_format="channels_last", and transpose after.'
-            )
-        for name in (name for name in _IMPORTED_ONLY if getattr(self.step, name)):
-            raise SpecError(f"Native cannot hold a generator with {name}. Use ab.from_native(generator).")
+            raise SpecError(CHANNELS_LAST)
+        for name in _IMPORTED_ONLY:
+            if getattr(self.step, name):
+                raise SpecError(f"Native cannot hold a generator with {name}. Use ab.from_native(generator).")
 
     def arguments(self) -> dict[str, Any]:
         found = vars(self.step) | {"validation_split": validation_split_of(self.step)}

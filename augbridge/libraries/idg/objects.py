@@ -2,20 +2,23 @@
 
 import math
 import random
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from augbridge.core.batch import Batch
-from augbridge.core.draws import MASK, Samples
+from augbridge.core.draws import MASK
 from augbridge.core.errors import SpecError
 from augbridge.core.optional import require
 from augbridge.core.primitives import Linear, Primitive, Warp
 from augbridge.engines.stepwise import Kernels
 from augbridge.libraries.bridging import at, bridge_one, image_by_image, index_matrix
-from augbridge.libraries.idg.rules import FILL_MODES, ORDERS, arguments_of, has_kernel
+from augbridge.libraries.idg import IDG, arguments_of
+from augbridge.libraries.idg.tables import FILL_MODES, ORDERS
+from augbridge.libraries.library import Driver
 from augbridge.libraries.translation import Translation
-from augbridge.spec import Section
+from augbridge.spec import Section, Spec
 
 
 def legacy_images() -> Any:
@@ -49,6 +52,14 @@ class Bridge:
         return f"<augbridge: {', '.join(repr(section.ops[0]) for section in self.sections)}>"
 
 
+def specs_inside(function: Any) -> list[Spec]:
+    """What a function from `export` or `as_preprocessing_function` runs."""
+    if isinstance(function, Bridge):
+        return list(function.sections)
+    spec = getattr(getattr(function, "augment", None), "spec", None)
+    return [spec] if isinstance(spec, Spec) else []
+
+
 def _kernel(primitive: Primitive, row: int, image: np.ndarray) -> np.ndarray:
     image = image.astype(np.float32, copy=False)
     if isinstance(primitive, Linear):
@@ -67,7 +78,7 @@ def _kernel(primitive: Primitive, row: int, image: np.ndarray) -> np.ndarray:
     )
 
 
-KERNELS = Kernels(has_kernel, image_by_image(_kernel))
+KERNELS = Kernels(IDG.has_kernel, image_by_image(_kernel))
 
 
 def _affine_arguments(matrix: np.ndarray, height: int, width: int) -> dict[str, float]:
@@ -79,50 +90,36 @@ def _affine_arguments(matrix: np.ndarray, height: int, width: int) -> dict[str, 
     # The generator swaps the sides in its pivot.
     pivot = np.array([height - 1, width - 1]) / 2
     tx, ty = unrotate @ (offset + linear @ pivot - pivot)
-    shear = math.degrees(math.atan2(-slant, rise))
+    shear, zy = math.degrees(math.atan2(-slant, rise)), math.hypot(slant, rise)
+    return {"theta": math.degrees(theta), "tx": tx, "ty": ty, "shear": shear, "zx": zx, "zy": zy}
+
+
+def driver(translation: Translation) -> Driver:
+    generator = legacy_images().ImageDataGenerator(**export(translation, None), dtype="float32")
+    dice = random.Random(0)
+
+    def augment(image: np.ndarray, key: int) -> np.ndarray:
+        dice.seed(key)
+        drawn = _draw(generator, dice.uniform, *image.shape[:2])
+        return generator.standardize(generator.apply_transform(image.astype(np.float32), drawn))
+
+    return lambda images, samples: np.stack(list(map(augment, images, samples.keys().tolist())))
+
+
+def _draw(generator: Any, uniform: Callable[..., float], height: int, width: int) -> dict[str, Any]:
+    """What `get_random_transform` gives. That draws from NumPy's global state, which other threads share."""
+
+    def either_way(limit: float, side: int = 1) -> float:
+        return uniform(-limit, limit) * (side if limit < 1 else 1)
+
     return {
-        "theta": math.degrees(theta),
-        "tx": tx,
-        "ty": ty,
-        "shear": shear,
-        "zx": zx,
-        "zy": math.hypot(slant, rise),
+        "theta": either_way(generator.rotation_range),
+        "tx": either_way(generator.height_shift_range, height),
+        "ty": either_way(generator.width_shift_range, width),
+        "shear": either_way(generator.shear_range),
+        "zx": uniform(*generator.zoom_range),
+        "zy": uniform(*generator.zoom_range),
+        "flip_horizontal": uniform(0, 1) < 0.5 and generator.horizontal_flip,
+        "flip_vertical": uniform(0, 1) < 0.5 and generator.vertical_flip,
+        "brightness": generator.brightness_range and uniform(*generator.brightness_range),
     }
-
-
-class Driver:
-    """Runs the generator image by image.
-
-    Its `get_random_transform` can only draw from NumPy's global state, which other threads share. So
-    this draws the same terms from the same arguments, and the generator applies them.
-    """
-
-    def __init__(self, translation: Translation) -> None:
-        self._generator = legacy_images().ImageDataGenerator(**export(translation, None), dtype="float32")
-        self._random = random.Random(0)
-
-    def __call__(self, images: np.ndarray, samples: Samples) -> np.ndarray:
-        results = []
-        for image, key in zip(images, samples.keys().tolist(), strict=True):
-            self._random.seed(key)
-            moved = self._generator.apply_transform(image.astype(np.float32), self._draw(*image.shape[:2]))
-            results.append(self._generator.standardize(moved))
-        return np.stack(results)
-
-    def _draw(self, height: int, width: int) -> dict[str, Any]:
-        generator, uniform = self._generator, self._random.uniform
-
-        def either_way(limit: float, side: int = 1) -> float:
-            return uniform(-limit, limit) * (side if limit < 1 else 1)
-
-        return {
-            "theta": either_way(generator.rotation_range),
-            "tx": either_way(generator.height_shift_range, height),
-            "ty": either_way(generator.width_shift_range, width),
-            "shear": either_way(generator.shear_range),
-            "zx": uniform(*generator.zoom_range),
-            "zy": uniform(*generator.zoom_range),
-            "flip_horizontal": uniform(0, 1) < 0.5 and generator.horizontal_flip,
-            "flip_vertical": uniform(0, 1) < 0.5 and generator.vertical_flip,
-            "brightness": generator.brightness_range and uniform(*generator.brightness_range),
-        }

@@ -1,4 +1,4 @@
-"""Finds the layers that prepare a model's images. Keras's private record of a model's graph is read here."""
+"""Finds the layers that prepare a model's images. Importing this imports Keras."""
 
 import os
 from typing import Any
@@ -6,7 +6,14 @@ from typing import Any
 from augbridge.core.errors import SpecError
 from augbridge.core.keras_internals import nodes_in_order
 from augbridge.libraries.host import blaming
-from augbridge.libraries.keras.host import CLASSES, children_of, keras, library_of, stock_name
+from augbridge.libraries.keras.layers import (
+    CLASSES,
+    SEQUENCES,
+    children_of,
+    keras,
+    package_of,
+    stock_name,
+)
 from augbridge.spec import Spec
 
 _ALSO_PREPARING = ("Lambda", "Identity")
@@ -33,7 +40,7 @@ def flattened(source: Any) -> list[Any]:
     """The layers of a list, a pipeline or a model that is nothing but a chain of layers."""
     if isinstance(source, list):
         return [layer for entry in source for layer in flattened(entry)]
-    if spec_inside(source) is None and stock_name(source) in ("Pipeline", "Sequential", "Augmenter"):
+    if spec_inside(source) is None and stock_name(source) in SEQUENCES:
         return flattened(list(source.layers))
     if isinstance(source, keras.Function) and not (found := _chain(source))[1]:
         return flattened(found[0])
@@ -55,11 +62,10 @@ def split(source: Any) -> tuple[list[Any], list[Any]]:
     while count and (chain[count:] or rest) and stock_name(chain[count - 1]) == "ZeroPadding2D":
         count -= 1
     network = chain[count:] + rest
-    for layer in (layer for each in network for layer in _all_layers(each) if _augments(layer)):
+    if inside := [layer for each in network for layer in _all_layers(each) if _augments(layer)]:
         raise SpecError(
-            f"{layer.name} augments inside the network, which begins at {network[0].name}. "
-            "A spec runs before "
-            "a network, so pass the layers that you want as a list."
+            f"{inside[0].name} augments inside the network, which begins at {network[0].name}. "
+            "A spec runs before a network, so pass the layers that you want as a list."
         )
     return flattened(chain[:count]), network
 
@@ -86,7 +92,7 @@ def _all_layers(layer: Any) -> list[Any]:
 
 def _augments(layer: Any) -> bool:
     name = stock_name(layer)
-    stock = (name in CLASSES or library_of(layer) == "keras_cv") and name.startswith("Rand")
+    stock = (name in CLASSES or package_of(layer) == "keras_cv") and name.startswith("Rand")
     return stock or spec_inside(layer) is not None
 
 
@@ -100,10 +106,8 @@ def _prepares(layer: Any) -> bool:
     name = stock_name(layer)
     if name == "LayerNormalization":
         return not (layer.center or layer.scale)
-    if name and library_of(layer) == "keras":
+    if name and package_of(layer) == "keras":
         return name in CLASSES or name in _ALSO_PREPARING
     if name:
         return ".preprocessing." in type(layer).__module__
-    return (
-        not isinstance(layer, keras.Model) and not layer.weights and all(map(_prepares, children_of(layer)))
-    )
+    return not (isinstance(layer, keras.Model) or layer.weights) and all(map(_prepares, children_of(layer)))

@@ -2,7 +2,8 @@
 
 import inspect
 import itertools
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -15,8 +16,10 @@ from augbridge.core.optional import require
 from augbridge.core.primitives import Hsv, Primitive, Warp
 from augbridge.engines.graph.namespaces import TensorNamespace, keras_namespace
 from augbridge.engines.stepwise import Kernels
-from augbridge.libraries.keras.rules import FILL_MODES, has_kernel, opening_calls, translate
+from augbridge.libraries.keras import KERAS, opening_calls
 from augbridge.libraries.keras.spec_layer import SpecLayer
+from augbridge.libraries.keras.tables import FILL_MODES
+from augbridge.libraries.library import Driver
 from augbridge.libraries.translation import Request, Row, Translation
 from augbridge.runtime.tensors import Runner
 from augbridge.spec import Section, Spec
@@ -88,7 +91,7 @@ def _run_drawn(xp: TensorNamespace, runner: Runner, batch: Batch, dice: Any, tra
 
 def _override(xp: TensorNamespace, primitive: Primitive, images: Array) -> Array | None:
     # `keras.ops` cannot take the tensors of tf.data while Keras runs on another framework.
-    if xp is not keras_namespace() or not has_kernel(primitive, images.shape[-1]):
+    if xp is not keras_namespace() or not KERAS.has_kernel(primitive, images.shape[-1]):
         return None
     return _kernel(primitive, images)
 
@@ -123,7 +126,7 @@ class Pipeline(_Layers):
     """
 
     _modules: ClassVar[Mapping[str, Any]] = {"keras": keras}
-    _translate = staticmethod(translate)
+    _library = KERAS
 
     def __init__(self, translation: Translation, seed: int, name: str | None = None) -> None:
         rows = make_layers(translation, seed, self._modules)
@@ -158,7 +161,7 @@ class Pipeline(_Layers):
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> Self:
         request = Request(Spec.from_dict(config["spec"]), tuple(config["shape"]))
-        return cls(cls._translate(request), config["seed"], config["name"])
+        return cls(cls._library.translate(request), config["seed"], config["name"])
 
 
 def _kernel(primitive: Primitive, images: Array) -> Array:
@@ -167,7 +170,8 @@ def _kernel(primitive: Primitive, images: Array) -> Array:
 
 
 KERNELS = Kernels(
-    has_kernel, lambda primitive, images: keras.ops.convert_to_numpy(_kernel(primitive, np.float32(images)))
+    KERAS.has_kernel,
+    lambda primitive, images: keras.ops.convert_to_numpy(_kernel(primitive, np.float32(images))),
 )
 
 
@@ -190,30 +194,26 @@ def _hsv(xp: TensorNamespace, hsv: Hsv | Any, images: Array) -> Array:
     return keras.ops.image.hsv_to_rgb(colour) * (high - low) + low
 
 
-def reseed(layers: list[Any], seed: int) -> None:
+def _reseed(layers: list[Any], seed: int) -> None:
     for position, layer in enumerate(layers):
         if isinstance(layer, keras.layers.Pipeline):
-            reseed(layer.layers, derive_seed(seed, position))
+            _reseed(layer.layers, derive_seed(seed, position))
         elif generator := getattr(layer, "generator", None):
             generator.state.assign(np.array([derive_seed(seed, position), 0], generator.state.dtype))
 
 
-def batch_seed(samples: Samples) -> int:
+def run_seeded(
+    pipeline: Any, images: np.ndarray, samples: Samples, also: Callable[[int], None] | None = None
+) -> np.ndarray:
     """Keras layers draw for a whole batch at once, so one seed stands for all its samples."""
-    return derive_seed(samples.keys().tobytes())
-
-
-def as_floats(images: np.ndarray) -> Any:
-    """A float32 tensor. Bytes are cheaper to hand over, and to convert there."""
+    _reseed(pipeline.layers, seed := derive_seed(samples.keys().tobytes()))
+    if also:
+        also(seed)
+    # Bytes are cheaper to hand over than floats, and to convert there.
     handed = images.astype(np.uint8 if images.dtype == np.uint8 else np.float32, order="C")
-    return keras.ops.cast(keras.ops.convert_to_tensor(handed), "float32")
+    floats = keras.ops.cast(keras.ops.convert_to_tensor(handed), "float32")
+    return keras.ops.convert_to_numpy(pipeline(floats, training=True))
 
 
-class Driver:
-    def __init__(self, translation: Translation) -> None:
-        self._pipeline = stock_pipeline(translation, 0, {"keras": keras})
-
-    def __call__(self, images: np.ndarray, samples: Samples) -> np.ndarray:
-        reseed(self._pipeline.layers, batch_seed(samples))
-        result = self._pipeline(as_floats(images), training=True)
-        return keras.ops.convert_to_numpy(result)
+def driver(translation: Translation) -> Driver:
+    return partial(run_seeded, stock_pipeline(translation, 0, {"keras": keras}))

@@ -1,14 +1,25 @@
 """Keras and KerasCV layers as ops. Importing this imports Keras."""
 
-from importlib import import_module
+from collections.abc import Iterator
 from typing import Any
 
+from augbridge.core.optional import require
 from augbridge.core.ranges import Pair, is_number
 from augbridge.libraries.host import BYTES, UNIT
 from augbridge.libraries.keras import models
-from augbridge.libraries.keras.host import LibraryHost, declared_range, leaves_of, library_of, stock_name
+from augbridge.libraries.keras.host import KerasHost
+from augbridge.libraries.keras.layers import (
+    declared_range,
+    leaves_of,
+    package_of,
+    stock_name,
+)
+from augbridge.libraries.keras.traps import PIPELINE_TRAPS, SHARED_TRAPS, TRAPS
+from augbridge.libraries.keras_cv.traps import TRAPS as KERAS_CV_TRAPS
+from augbridge.libraries.library import LIBRARIES
 from augbridge.libraries.reader import Reader, Visit, scaled
 from augbridge.libraries.translation import ImageSize
+from augbridge.libraries.traps import Finding
 from augbridge.ops import Op
 
 # `data_format` is checked for all layers. Seeds and names are no part of a spec.
@@ -20,34 +31,28 @@ _BOX_FORMATS = {
 }
 
 
-def rules_of(library: str) -> Any:
-    return import_module(f"augbridge.libraries.{library}.import_rules").RULES
+class KerasReader(Reader):
+    host = KerasHost
 
-
-class LibraryReader(Reader):
     def __init__(self, source: Any, shape: ImageSize, *options: Any) -> None:
         self.layers, self.network = models.split(source)
-        height, width, channels = (
-            given or own for given, own in zip(shape, models.input_size(source), strict=True)
-        )
+        sides = zip(shape, models.input_size(source), strict=True)
+        height, width, channels = (given or own for given, own in sides)
         super().__init__(source, (height, width, channels), *options)
 
     def declared_range(self) -> Pair | None:
         """The first range that a layer names, taken back through the rescaling before it."""
         gain, bias = 1.0, 0.0
         for layer in self.layers:
-            spec = models.spec_inside(layer)
-            for declared in filter(None, [spec.value_range] if spec else map(_named_range, leaves_of(layer))):
-                before = tuple(round(end, 6) + 0.0 for end in scaled(declared, 1 / gain, -bias / gain))
-                return before if before in _USUAL_RANGES or (gain, bias) == (1, 0) else None  # type: ignore[return-value]
-            if (
-                stock_name(layer) == "Rescaling"
-                and is_number(layer.scale)
-                and is_number(layer.offset)
-                and layer.scale
-            ):
+            spec, name = models.spec_inside(layer), stock_name(layer)
+            named = [spec.value_range] if spec else map(_named_range, leaves_of(layer))
+            if declared := next(filter(None, named), None):
+                # Adding 0.0 turns -0.0 into 0.0.
+                low, high = (round(end, 6) + 0.0 for end in scaled(declared, 1 / gain, -bias / gain))
+                return (low, high) if (low, high) in _USUAL_RANGES or (gain, bias) == (1, 0) else None
+            if name == "Rescaling" and is_number(layer.scale) and is_number(layer.offset) and layer.scale:
                 gain, bias = gain * layer.scale, bias * layer.scale + layer.offset
-            elif LibraryHost(layer).normalizes or not stock_name(layer):
+            elif KerasHost(layer).normalizes or not name:
                 break
         return None
 
@@ -58,37 +63,41 @@ class LibraryReader(Reader):
                 continue
             if stock_name(layer) == "RepeatedAugmentation":
                 self.visits.append(Visit(layer, self.frame))
-                layer = import_module("augbridge.libraries.keras_cv.import_rules").one_repetition(layer)
-            LibraryHost(layer).check()
+                # Any one image of its result has met one of the augmenters.
+                layer = require("keras_cv").layers.RandomChoice(list(layer.augmenters))
+            KerasHost(layer).check()
             self.add(layer)
 
+    def findings(self) -> Iterator[Finding]:
+        for layer, frame in self.visits:
+            for traps in (SHARED_TRAPS, KERAS_CV_TRAPS if package_of(layer) == "keras_cv" else TRAPS):
+                yield from traps.met(layer, frame, stock_name(layer), self)
+        yield from PIPELINE_TRAPS.met(self.source, self.frame, "", self)
+
     def notes(self) -> tuple[str, ...]:
-        return tuple(
-            f"The network begins at {layer.name}, and is no part of the spec." for layer in self.network[:1]
-        )
+        first = self.network[:1]
+        return tuple(f"The network begins at {layer.name}, and is no part of the spec." for layer in first)
 
     def convert(self, step: Any) -> list[Op]:
         if (spec := models.spec_inside(step)) is not None:
             return self.adopt(spec)
         if (parts := models.flattened(step)) != [step]:
-            return [op for made in self.each(parts) for op in made]
+            return self.in_order(parts)
         self.visits.append(Visit(step, self.frame))
         self.differs(not stock_name(step), "it is code of your own")
         if boxes := getattr(step, "bounding_box_format", None):
             ours = _BOX_FORMATS.get(boxes.lower())
-            self.differs(
-                not ours or self.settings.setdefault("box_format", ours) != ours, f"its boxes are {boxes}"
-            )
-        host = LibraryHost(step)
+            agrees = ours and self.settings.setdefault("box_format", ours) == ours
+            self.differs(not agrees, f"its boxes are {boxes}")
+        host = KerasHost(step)
         parameters = host.parameters(type(step)).keys() - OF_EVERY_LAYER - {"bounding_box_format"}
-        return rules_of(library_of(step)).apply(self, host.name, parameters, host.arguments())
-
-    @property
-    def layer(self) -> Any:
-        """The layer whose rule is running."""
-        return self.visits[-1].step
+        rule, values = LIBRARIES[host.library].imports.get(host.name), host.arguments()
+        # The host gives uniform samplers as pairs.
+        samplers = any(type(value).__name__.endswith("FactorSampler") for value in values.values())
+        self.differs(rule and samplers, "it does not draw uniformly")
+        return self.apply(rule, parameters, values)
 
 
 def _named_range(layer: Any) -> Pair | None:
     """A range that the layer only assumes says nothing of the images."""
-    return declared_range(layer) if "value_range" in LibraryHost.parameters(type(layer)) else None
+    return declared_range(layer) if "value_range" in KerasHost.parameters(type(layer)) else None

@@ -1,4 +1,4 @@
-"""What KerasCV's layers need inside `Native`, beyond what Keras's do. Its private names are used here."""
+"""KerasCV's classes, and a generator for its layers to draw from. Importing this imports the library."""
 
 import copy
 from typing import Any
@@ -21,31 +21,29 @@ def plain_factor(value: Any) -> Any:
     """A uniform or constant sampler as the pair that makes it."""
     if isinstance(value, keras_cv.core.ConstantFactorSampler):
         return value.value, value.value
-    is_uniform = isinstance(value, keras_cv.core.FactorSampler) and hasattr(value, "upper")
-    return (value.lower, value.upper) if is_uniform else value
+    return (value.lower, value.upper) if isinstance(value, keras_cv.core.UniformFactorSampler) else value
 
 
 class Dice:
     """One generator in place of TensorFlow's global ones, which many of the layers draw from."""
 
-    def __init__(self) -> None:
-        self._generator = tf.random.Generator.from_seed(0)
+    def __init__(self, seed: int = 0) -> None:
+        self._generator = tf.random.Generator.from_seed(seed)
         drawing = {name: getattr(self, name) for name in ("uniform", "normal", "gamma", "shuffle")}
-        self._tf = Shadow(tf, random=Shadow(tf.random, **drawing))
+        self.tf = Shadow(tf, random=Shadow(tf.random, **drawing))
 
     def seed(self, key: int) -> None:
         self._generator.reset_from_seed(key)
 
     def serve(self, layer: Any) -> None:
-        """Make a layer that nobody else holds draw from here."""
-        redirect(layer, tf=self._tf)
+        """Make a layer and its samplers draw from here. Stock samplers ignore their seed."""
         set_generator(layer, self._generator)
         # TensorFlow cannot vectorise a generator.
         layer.auto_vectorize = False
         for name, value in list(vars(layer).items()):
             if isinstance(value, keras_cv.core.FactorSampler):
                 setattr(layer, name, sampler := copy.copy(value))
-                redirect(sampler, tf=self._tf)
+                redirect(sampler, tf=self.tf)
 
     def uniform(
         self, shape: Any, minval: Any = 0, maxval: Any = None, dtype: Any = "float32", **_: Any
