@@ -1,7 +1,6 @@
 """What the flow functions return: a position in an endless run of batches."""
 
 import operator
-import threading
 from collections.abc import Iterator
 from typing import Any, Self
 
@@ -9,6 +8,7 @@ import numpy as np
 
 from augbridge.core import keras_internals
 from augbridge.core.errors import AugbridgeError, SpecError
+from augbridge.core.forking import new_lock
 from augbridge.core.optional import require
 from augbridge.data.batches import Batches
 from augbridge.data.keras_trainers import KerasInput
@@ -101,7 +101,7 @@ class Flow(KerasInput):
         return _restore, (type(self), state)
 
     def _start(self) -> None:
-        self._lock = threading.Lock()
+        self._lock = new_lock()
         self._ahead: dict[int, Iterator[Any] | None] = {}
 
     def _claim(self, steps: int | None = None) -> int:

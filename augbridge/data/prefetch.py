@@ -13,6 +13,8 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future
 from typing import Any, TypeVar
 
+from augbridge.core import forking  # noqa: F401 - see the end of this file.
+
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 
@@ -99,6 +101,8 @@ def _before_fork() -> None:
 
 _workers: weakref.WeakSet[threading.Thread] = weakref.WeakSet()
 _starting = threading.Lock()
+# Handlers run last to first before a fork. Ours must precede that of `forking`, which takes the compiler's
+# lock: the tasks that we wait for may need it.
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(
         before=_before_fork, after_in_parent=_starting.release, after_in_child=_starting.release

@@ -2,7 +2,6 @@
 
 import inspect
 import random
-import threading
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import reduce
@@ -13,6 +12,7 @@ import numpy as np
 from augbridge.core.batch import Batch
 from augbridge.core.draws import derive_seed
 from augbridge.core.errors import SpecError, UnsupportedError
+from augbridge.core.forking import new_lock
 from augbridge.core.frame import Frame
 from augbridge.core.keras_internals import global_seed_state
 from augbridge.core.optional import require
@@ -47,7 +47,7 @@ from augbridge.libraries.keras.layers import (
 from augbridge.libraries.redirecting import redirect
 
 _ELSEWHERE = {"Sequential": "keras.", "NormalFactorSampler": "keras_cv.core."}
-_BUILDING = threading.Lock()
+_BUILDING = new_lock()
 
 
 class KerasHost(Host):
