@@ -49,9 +49,8 @@ class Audit:
 
     @property
     def _opening(self) -> str:
-        return (
-            f"What it does to images of {span(self.spec.value_range)}:{'' if self.entries else ' nothing.'}"
-        )
+        opening = f"What it does to images of {span(self.spec.value_range)}:"
+        return opening if self.entries else f"{opening} nothing."
 
     @property
     def _closing(self) -> list[str]:

@@ -109,9 +109,8 @@ class Native(Foreign):
         with blaming(DataError, f"{self!r} failed on images of {batch.images.shape[1:]}"):
             results = self.host.run(Batch(images, {} if apart else batch.targets), keys, options)
         if apart:
-            results = [
-                Batch(new.images, old.targets) for new, old in zip(results, batch.split(), strict=True)
-            ]
+            pairs = zip(results, batch.split(), strict=True)
+            results = [Batch(new.images, old.targets) for new, old in pairs]
         back = expected if self._changes_units else given
         results = [one._replace(images=_converted(one.images, expected, back)) for one in results]
         if not self.host.is_stock:

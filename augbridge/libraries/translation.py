@@ -113,12 +113,8 @@ def judge(step: Step, match: Match, request: Request, has_kernel: HasKernel, lib
         ours = not _uses_kernel(step, has_kernel)
         owner = "augbridge" if ours else library
         reason = "Stock falls short: " if match.calls else ""
-        return Row(
-            step,
-            "bridged",
-            note=f"{sentence(match.gaps, reason)} Runs on {owner}'s kernel.",
-            on_our_kernel=ours,
-        )
+        note = f"{sentence(match.gaps, reason)} Runs on {owner}'s kernel."
+        return Row(step, "bridged", note=note, on_our_kernel=ours)
     if match.calls is None:
         return Row(step, "unsupported", note=sentence(match.gaps))
     return Row(step, "approximate", match.calls, sentence(match.gaps))

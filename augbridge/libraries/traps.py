@@ -45,9 +45,8 @@ class Traps(dict[str, _Trap]):
     def met(self, step: Any, frame: Frame, name: str, reader: object) -> Iterator[Finding]:
         title = "The pipeline" if isinstance(step, list) else type(step).__name__
         for code, trap in self.items():
-            if (not trap.names or name in trap.names) and (
-                problem := next(trap.check(step, frame, reader), "")
-            ):
+            applies = not trap.names or name in trap.names
+            if applies and (problem := next(trap.check(step, frame, reader), "")):
                 yield Finding(code, title, problem, trap.fix, trap.left_out)
 
 

@@ -33,9 +33,9 @@ class Albumentations(Library):
         return objects
 
     def reader(self) -> type[Reader]:
-        from augbridge.libraries.albumentations.reader import AlbumentationsReader
+        from augbridge.libraries.albumentations.reader import TransformReader
 
-        return AlbumentationsReader
+        return TransformReader
 
 
 ALBUMENTATIONS = Albumentations()

@@ -7,16 +7,9 @@ from operator import add
 from augbridge import ops
 from augbridge.core.frame import Frame
 from augbridge.core.ranges import bounds
-from augbridge.libraries.albumentations.tables import (
-    EXPORTS,
-    is_bytes,
-    transform,
-)
+from augbridge.libraries.albumentations.tables import EXPORTS, is_bytes, transform
 from augbridge.libraries.calls import call
-from augbridge.libraries.matches import (
-    Match,
-    is_pinned,
-)
+from augbridge.libraries.matches import Match, is_pinned
 from augbridge.libraries.native import Native, as_itself
 
 

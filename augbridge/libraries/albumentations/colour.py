@@ -9,26 +9,15 @@ import numpy as np
 from augbridge import ops
 from augbridge.core.frame import Frame
 from augbridge.core.ranges import Pair, bounds
-from augbridge.libraries.albumentations.tables import (
-    EXPORTS,
-    IMPORTS,
-    is_bytes,
-    on_colours,
-    transform,
-)
+from augbridge.libraries.albumentations.tables import EXPORTS, IMPORTS, is_bytes, on_colours, transform
 from augbridge.libraries.calls import Call, call
 from augbridge.libraries.host import UNIT
-from augbridge.libraries.matches import (
-    MAX_DISTANCE,
-    Match,
-    mapped,
-    stock,
-)
+from augbridge.libraries.matches import MAX_DISTANCE, Match, mapped, stock
 from augbridge.libraries.reader import normalizing, scaled
 from augbridge.ops import Op
 
 if TYPE_CHECKING:
-    from augbridge.libraries.albumentations.reader import AlbumentationsReader
+    from augbridge.libraries.albumentations.reader import TransformReader
 
 
 _HUE_STEP = 2
@@ -45,24 +34,19 @@ def _jitter(op: Op, **one_range: Any) -> Call:
 @EXPORTS.of(ops.Brightness)
 def _brightness(op: ops.Brightness, frame: Frame) -> Match:
     gain = mapped(op.gain or (1.0, 1.0), lambda factor: factor - 1)
-    made = transform(
-        "RandomBrightnessContrast", op, brightness_limit=op.offset or (0.0, 0.0), contrast_limit=gain
-    )
+    offset = op.offset or (0.0, 0.0)
+    made = transform("RandomBrightnessContrast", op, brightness_limit=offset, contrast_limit=gain)
     return on_colours(frame, made).noting("its contrast pivots on zero, which makes it a gain", op.gain)
 
 
 @IMPORTS.of("RandomBrightnessContrast")
 def _read_brightness_contrast(
-    reader: AlbumentationsReader,
-    brightness_limit: Pair,
-    contrast_limit: Pair,
-    brightness_by_max: bool,
+    reader: TransformReader, brightness_limit: Pair, contrast_limit: Pair, brightness_by_max: bool,
     ensure_safe_range: bool,
-) -> list[Op]:
+) -> list[Op]:  # fmt: skip
     reader.differs(ensure_safe_range, "it limits its draws to avoid clipping")
-    reader.differs(
-        not brightness_by_max and any(brightness_limit), "its offset is a share of the image's mean"
-    )
+    by_mean = not brightness_by_max and any(brightness_limit)
+    reader.differs(by_mean, "its offset is a share of the image's mean")
     gain, offset = scaled(contrast_limit, bias=1), scaled(brightness_limit)
     if gain[1] > 1 and offset[0] < 0 and not reader.intent:
         # It clips once, after both. Working at a lower scale keeps the gain from clipping first.
@@ -105,7 +89,7 @@ def _rgb_or_grey(frame: Frame, made: Call) -> Match:
 
 @IMPORTS.of("ColorJitter")
 def _read_color_jitter(
-    reader: AlbumentationsReader, brightness: Pair, contrast: Pair, saturation: Pair, hue: Pair
+    reader: TransformReader, brightness: Pair, contrast: Pair, saturation: Pair, hue: Pair
 ) -> list[Op]:
     low, high = degrees = scaled(hue, 360)
     coarse = any(hue) and not reader.floats and high - low < _HUE_STEP / MAX_DISTANCE
@@ -120,7 +104,7 @@ def _grayscale(op: ops.Grayscale, frame: Frame) -> Match:
 
 
 @IMPORTS.of("ToGray")
-def _read_to_gray(reader: AlbumentationsReader, num_output_channels: int, method: str) -> list[Op]:
+def _read_to_gray(reader: TransformReader, num_output_channels: int, method: str) -> list[Op]:
     is_luma = method == "weighted_average" and num_output_channels in (1, 3)
     reader.differs(not is_luma, "its grey is not the luma in RGB")
     return reader.colour(ops.Grayscale(1 if num_output_channels == 1 else None))
@@ -140,9 +124,7 @@ def _channel_shift(op: ops.ChannelShift, frame: Frame) -> Match:
 
 # `approximation` only applies to noise that varies over the image.
 @IMPORTS.of("AdditiveNoise", also=("approximation",))
-def _read_noise(
-    reader: AlbumentationsReader, noise_type: str, spatial_mode: str, noise_params: Any
-) -> list[Op]:
+def _read_noise(reader: TransformReader, noise_type: str, spatial_mode: str, noise_params: Any) -> list[Op]:
     reader.differs((noise_type, spatial_mode) != ("uniform", "constant"), "no op has this kind of noise")
     ranges = {scaled(each) for each in noise_params["ranges"]}
     reader.differs(len(ranges) > 1, "each channel has a range of its own")
@@ -151,7 +133,7 @@ def _read_noise(
 
 @IMPORTS.of("RGBShift")
 def _read_rgb_shift(
-    reader: AlbumentationsReader, r_shift_limit: Pair, g_shift_limit: Pair, b_shift_limit: Pair
+    reader: TransformReader, r_shift_limit: Pair, g_shift_limit: Pair, b_shift_limit: Pair
 ) -> list[Op]:
     limits = (r_shift_limit, g_shift_limit, b_shift_limit)
     ranges = [scaled(each, 1 / 255 if max(map(abs, each)) > 1 else 1) for each in limits]
@@ -166,7 +148,7 @@ def _gamma(op: ops.Gamma, frame: Frame) -> Match:
 
 
 @IMPORTS.of("RandomGamma")
-def _read_gamma(reader: AlbumentationsReader, gamma_limit: Pair) -> list[Op]:
+def _read_gamma(reader: TransformReader, gamma_limit: Pair) -> list[Op]:
     return reader.colour(ops.Gamma(scaled(gamma_limit, 0.01)))
 
 
@@ -176,7 +158,7 @@ def _invert(op: ops.Invert, frame: Frame) -> Match:
 
 
 @IMPORTS.of("InvertImg")
-def _read_invert(reader: AlbumentationsReader) -> list[Op]:
+def _read_invert(reader: TransformReader) -> list[Op]:
     return reader.colour(ops.Invert())
 
 
@@ -186,7 +168,7 @@ def _solarize(op: ops.Solarize, frame: Frame) -> Match:
 
 
 @IMPORTS.of("Solarize")
-def _read_solarize(reader: AlbumentationsReader, threshold_range: Pair) -> list[Op]:
+def _read_solarize(reader: TransformReader, threshold_range: Pair) -> list[Op]:
     return reader.colour(ops.Solarize(threshold_range))
 
 
@@ -196,7 +178,7 @@ def _posterize(op: ops.Posterize, frame: Frame) -> Match:
 
 
 @IMPORTS.of("Posterize")
-def _read_posterize(reader: AlbumentationsReader, num_bits: Any) -> list[Op]:
+def _read_posterize(reader: TransformReader, num_bits: Any) -> list[Op]:
     reader.differs(isinstance(num_bits, list), "each channel keeps its own number of bits")
     return reader.colour(ops.Posterize(num_bits))
 
@@ -208,7 +190,7 @@ def _equalize(op: ops.Equalize, frame: Frame) -> Match:
 
 @IMPORTS.of("Equalize")
 def _read_equalize(
-    reader: AlbumentationsReader, mode: str, by_channels: bool, mask: Any, mask_params: Any
+    reader: TransformReader, mode: str, by_channels: bool, mask: Any, mask_params: Any
 ) -> list[Op]:
     reader.differs(mask is not None or mask_params, "it takes its histogram under a mask")
     reader.differs(mode != "cv" or not by_channels, "it does not equalise each channel as OpenCV does")
@@ -222,9 +204,7 @@ def _auto_contrast(op: ops.AutoContrast, frame: Frame) -> Match:
 
 
 @IMPORTS.of("AutoContrast")
-def _read_auto_contrast(
-    reader: AlbumentationsReader, cutoff: float, ignore: int | None, method: str
-) -> list[Op]:
+def _read_auto_contrast(reader: TransformReader, cutoff: float, ignore: int | None, method: str) -> list[Op]:
     plain = method == "pil" and not cutoff and ignore is None
     reader.differs(not plain, "it does not stretch from the least to the greatest")
     reader.defect(True, "it overlooks white pixels when it finds the greatest value")
@@ -233,14 +213,12 @@ def _read_auto_contrast(
 
 @EXPORTS.of(ops.CLAHE)
 def _clahe(op: ops.CLAHE, frame: Frame) -> Match:
-    match = on_colours(
-        frame, transform("CLAHE", op, clip_limit=op.limit, tile_grid_size=(op.tiles, op.tiles))
-    )
-    return match.but(frame.channels != 1, "it equalises Lab lightness, not the luma")
+    made = transform("CLAHE", op, clip_limit=op.limit, tile_grid_size=(op.tiles, op.tiles))
+    return on_colours(frame, made).but(frame.channels != 1, "it equalises Lab lightness, not the luma")
 
 
 @IMPORTS.of("CLAHE")
-def _read_clahe(reader: AlbumentationsReader, clip_limit: Pair, tile_grid_size: tuple[int, int]) -> list[Op]:
+def _read_clahe(reader: TransformReader, clip_limit: Pair, tile_grid_size: tuple[int, int]) -> list[Op]:
     reader.differs(len(set(tile_grid_size)) > 1, "its grid is not square")
     reader.defect(reader.frame.channels != 1, "on RGB it equalises Lab lightness, not the luma")
     return reader.colour(ops.CLAHE(clip_limit, tiles=tile_grid_size[0]))
@@ -263,7 +241,7 @@ def _standardize(op: ops.Standardize, frame: Frame) -> Match:
 
 @IMPORTS.of("Normalize")
 def _read_normalize(
-    reader: AlbumentationsReader, mean: Any, std: Any, max_pixel_value: float, normalization: str
+    reader: TransformReader, mean: Any, std: Any, max_pixel_value: float, normalization: str
 ) -> list[Op]:
     if normalization == "image":
         return [ops.Standardize()]
@@ -272,14 +250,13 @@ def _read_normalize(
 
 
 @IMPORTS.of("ToFloat")
-def _read_to_float(reader: AlbumentationsReader, max_value: float | None) -> list[Op]:
+def _read_to_float(reader: TransformReader, max_value: float | None) -> list[Op]:
     return [] if reader.floats else [ops.Rescale(1 / (max_value or 255))]
 
 
 @IMPORTS.of("FromFloat")
-def _read_from_float(reader: AlbumentationsReader, dtype: Any, max_value: float | None) -> list[Op]:
-    plain = (
-        reader.floats and reader.frame.value_range == UNIT and dtype == "uint8" and max_value in (None, 255)
-    )
-    reader.differs(not plain, "it does more than turn 0..1 into 0..255")
+def _read_from_float(reader: TransformReader, dtype: Any, max_value: float | None) -> list[Op]:
+    from_unit = reader.floats and reader.frame.value_range == UNIT
+    to_bytes = dtype == "uint8" and max_value in (None, 255)
+    reader.differs(not (from_unit and to_bytes), "it does more than turn 0..1 into 0..255")
     return [ops.Rescale(255)]

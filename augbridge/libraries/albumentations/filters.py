@@ -7,24 +7,13 @@ from typing import TYPE_CHECKING, Any
 from augbridge import ops
 from augbridge.core.frame import Frame
 from augbridge.core.ranges import Pair, bounds
-from augbridge.libraries.albumentations.tables import (
-    EXPORTS,
-    IMPORTS,
-    on_colours,
-    transform,
-)
-from augbridge.libraries.matches import (
-    MAX_DISTANCE,
-    Match,
-    anywhere,
-    mapped,
-    stock,
-)
+from augbridge.libraries.albumentations.tables import EXPORTS, IMPORTS, on_colours, transform
+from augbridge.libraries.matches import MAX_DISTANCE, Match, anywhere, mapped, stock
 from augbridge.libraries.reader import scaled
 from augbridge.ops import Op
 
 if TYPE_CHECKING:
-    from augbridge.libraries.albumentations.reader import AlbumentationsReader
+    from augbridge.libraries.albumentations.reader import TransformReader
 
 
 _ROUNDS_DOWN = "it rounds sizes down, which shows in so narrow a range"
@@ -46,7 +35,7 @@ def _sharpness(op: ops.Sharpness, frame: Frame) -> Match:
 
 @IMPORTS.of("Sharpen")
 def _read_sharpen(
-    reader: AlbumentationsReader, alpha: Pair, lightness: Pair, method: str, kernel_size: int, sigma: float
+    reader: TransformReader, alpha: Pair, lightness: Pair, method: str, kernel_size: int, sigma: float
 ) -> list[Op]:
     gaussian = f"it sharpens with a Gaussian of sigma {sigma:g}, {kernel_size} pixels wide"
     reader.differs(method != "kernel", gaussian)
@@ -61,11 +50,10 @@ def _gaussian_blur(op: ops.GaussianBlur, frame: Frame) -> Match:
 
 
 @IMPORTS.of("GaussianBlur")
-def _read_gaussian_blur(reader: AlbumentationsReader, blur_limit: Pair, sigma_limit: Pair) -> list[Op]:
+def _read_gaussian_blur(reader: TransformReader, blur_limit: Pair, sigma_limit: Pair) -> list[Op]:
     # Past three deviations on each side, a kernel's width no longer shows.
-    reader.differs(
-        any(blur_limit) and min(blur_limit) < 6 * sigma_limit[1], "blur_limit cuts its kernel short"
-    )
+    cut_short = any(blur_limit) and min(blur_limit) < 6 * sigma_limit[1]
+    reader.differs(cut_short, "blur_limit cuts its kernel short")
     return reader.colour(ops.GaussianBlur(sigma_limit))
 
 
@@ -85,11 +73,7 @@ def _gaussian_noise(op: ops.GaussianNoise, frame: Frame) -> Match:
 
 @IMPORTS.of("GaussNoise")
 def _read_gauss_noise(
-    reader: AlbumentationsReader,
-    std_range: Pair,
-    mean_range: Pair,
-    per_channel: bool,
-    noise_scale_factor: float,
+    reader: TransformReader, std_range: Pair, mean_range: Pair, per_channel: bool, noise_scale_factor: float
 ) -> list[Op]:
     reader.differs(any(mean_range), "its noise has a mean")
     reader.differs(not per_channel or noise_scale_factor != 1, "its noise is shared between values")
@@ -103,7 +87,7 @@ def _jpeg(op: ops.JpegCompression, frame: Frame) -> Match:
 
 
 @IMPORTS.of("ImageCompression")
-def _read_compression(reader: AlbumentationsReader, compression_type: str, quality_range: Pair) -> list[Op]:
+def _read_compression(reader: TransformReader, compression_type: str, quality_range: Pair) -> list[Op]:
     reader.differs(compression_type != "jpeg", f"it encodes as {compression_type}")
     reader.defect(reader.frame.channels != 1, "it encodes RGB as if it were BGR")
     return reader.colour(ops.JpegCompression(quality_range))
@@ -134,7 +118,7 @@ def _holes(op: ops.Cutout | ops.CoarseDropout, frame: Frame) -> Match:
 
 @IMPORTS.of("CoarseDropout")
 def _read_holes(
-    reader: AlbumentationsReader, num_holes_range: Pair, hole_height_range: Pair, hole_width_range: Pair,
+    reader: TransformReader, num_holes_range: Pair, hole_height_range: Pair, hole_width_range: Pair,
     fill: Any, fill_mask: Any,
 ) -> list[Op]:  # fmt: skip
     reader.differs(fill_mask is not None, "it also paints the masks")
@@ -176,5 +160,5 @@ def _channel_dropout(op: ops.ChannelDropout, frame: Frame) -> Match:
 
 
 @IMPORTS.of("ChannelDropout")
-def _read_channel_dropout(reader: AlbumentationsReader, channel_drop_range: Pair, fill: float) -> list[Op]:
+def _read_channel_dropout(reader: TransformReader, channel_drop_range: Pair, fill: float) -> list[Op]:
     return [ops.ChannelDropout(channel_drop_range, fill_value=reader.one_value(fill))]

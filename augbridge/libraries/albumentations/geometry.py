@@ -33,7 +33,7 @@ from augbridge.ops import Op
 from augbridge.ops.geometry import Resampling
 
 if TYPE_CHECKING:
-    from augbridge.libraries.albumentations.reader import AlbumentationsReader
+    from augbridge.libraries.albumentations.reader import TransformReader
 
 
 Axes = dict[str, Pair]
@@ -55,9 +55,9 @@ def _flip(op: Op, frame: Frame) -> Match:
 @EXPORTS.of(ops.Rotate90)
 def _rotate90(op: ops.Rotate90, frame: Frame) -> Match:
     fewest, most = bounds(op.turns)
-    return (
-        stock(transform("RandomRotate90", op)) if most - fewest == 3 else nothing("it draws all four turns")
-    )
+    if most - fewest != 3:
+        return nothing("it draws all four turns")
+    return stock(transform("RandomRotate90", op))
 
 
 @EXPORTS.of(*_AFFINE_ORDER, ops.Affine)
@@ -98,22 +98,20 @@ def _shift_arguments(x: Pair, y: Pair, frame: Frame) -> Arguments:
     across, down = mapped(x, lambda v: tidy(v * frame.width)), mapped(y, lambda v: tidy(v * frame.height))
     if is_pinned(x) and is_pinned(y) and not (across[0] % 1 or down[0] % 1):
         return {"translate_px": {"x": mapped(across, int), "y": mapped(down, int)}}, stock()
-    coarse = any(
-        0 < high - low < 1 / MAX_DISTANCE or (low == high and low % 1) for low, high in (across, down)
-    )
+    coarse = any(high - low < 1 / MAX_DISTANCE if low < high else low % 1 for low, high in (across, down))
     match = stock().noting("it shifts by whole pixels")
     return shares, match.but(coarse, "its whole-pixel shifts are too coarse for this range at this size")
 
 
 @IMPORTS.of("Rotate", also=WARPING)
-def _read_rotate(reader: AlbumentationsReader, limit: Pair, crop_border: bool) -> list[Op]:
+def _read_rotate(reader: TransformReader, limit: Pair, crop_border: bool) -> list[Op]:
     reader.differs(crop_border, "it crops to the largest upright window")
     return [ops.Rotate(scaled(limit), **reader.warping())]
 
 
 @IMPORTS.of("Affine", also=WARPING)
 def _read_affine(
-    reader: AlbumentationsReader, scale: Axes, translate_percent: Axes, translate_px: Axes, rotate: Pair,
+    reader: TransformReader, scale: Axes, translate_percent: Axes, translate_px: Axes, rotate: Pair,
     shear: Axes, fit_output: bool, keep_ratio: bool, balanced_scale: bool,
 ) -> list[Op]:  # fmt: skip
     reader.differs(fit_output, "it grows the image to fit")
@@ -125,9 +123,8 @@ def _read_affine(
         reader.differs(lopsided, "it enlarges and shrinks equally often, over unequal ranges")
     left_out = unnamed_axes(shear) if reader.intent else []
     slant = ops.Shear(*((0.0, 0.0) if axis in left_out else scaled(shear[axis]) for axis in "xy"))
-    parts: list[Op] = (
-        [] if zoom == (1, 1) else [ops.Zoom(zoom, per_axis=not keep_ratio and zoom[0] != zoom[1])]
-    )
+    per_axis = not keep_ratio and zoom[0] != zoom[1]
+    parts: list[Op] = [] if zoom == (1, 1) else [ops.Zoom(zoom, per_axis=per_axis)]
     parts += [ops.Rotate(scaled(rotate))] if any(rotate) else []
     parts += [op for op in (slant, _shift(reader, translate_percent, translate_px)) if op.arguments()]
     return as_one_warp(parts, reader.warping())
@@ -138,7 +135,7 @@ def unnamed_axes(shear: Axes) -> list[str]:
     return [axis for axis in "xy" if tuple(shear[axis]) == (1, 1) and shear["x"] != shear["y"]]
 
 
-def _shift(reader: AlbumentationsReader, shares: Axes, pixels: Axes) -> Op:
+def _shift(reader: TransformReader, shares: Axes, pixels: Axes) -> Op:
     if not any(any(span) for span in (pixels or shares or {}).values()):
         return ops.Shift()
     if not pixels and (reader.intent or not reader.frame.has_size):

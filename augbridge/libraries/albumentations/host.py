@@ -62,7 +62,7 @@ def needs_range(leaf: Any) -> bool:
     return paints or (isinstance(leaf, A.ImageOnlyTransform) and not isinstance(leaf, UNIT_CHANGES))
 
 
-class AlbumentationsHost(Host):
+class TransformHost(Host):
     library, prefix, takes_bytes = "albumentations", "A.", True
 
     def __init__(self, step: Any) -> None:
@@ -111,12 +111,8 @@ class AlbumentationsHost(Host):
         return _for_eval(self.step)
 
     def run(self, batch: Batch, keys: list[int], options: Options) -> list[Batch]:
-        given = {
-            *options.inputs,
-            "image",
-            "bboxes",
-            *([] if stacked_masks(batch.targets) is None else ["mask"]),
-        }
+        given = {*options.inputs, "image", "bboxes"}
+        given |= set() if stacked_masks(batch.targets) is None else {"mask"}
         for leaf in self._leaves:
             if isinstance(leaf, A.Mosaic) and batch.targets.keys() & {"edges", "points"}:
                 raise UnsupportedError("Boxes and keypoints cannot follow A.Mosaic in a spec. Use ab.Mosaic.")

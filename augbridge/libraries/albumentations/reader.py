@@ -14,7 +14,7 @@ from augbridge.core.ranges import Pair
 from augbridge.libraries.albumentations.host import (
     UNIT_CHANGES,
     A,
-    AlbumentationsHost,
+    TransformHost,
     declared_range,
     is_stock,
     leaves_of,
@@ -65,8 +65,8 @@ def from_saved(saved: Mapping[str, Any]) -> Any:
         return A.from_dict(saved)
 
 
-class AlbumentationsReader(Reader):
-    host = AlbumentationsHost
+class TransformReader(Reader):
+    host = TransformHost
 
     def __init__(self, source: Any, *options: Any) -> None:
         super().__init__(from_saved(source) if isinstance(source, Mapping) else source, *options)
@@ -119,9 +119,8 @@ class AlbumentationsReader(Reader):
 
     def kept(self, step: Any) -> Native:
         op, leaves = super().kept(step), list(leaves_of(step))
-        needed = {
-            key for leaf in leaves for key in (*leaf.targets_as_params, getattr(leaf, "metadata_key", 0))
-        }
+        needed = {key for leaf in leaves for key in leaf.targets_as_params}
+        needed |= {getattr(leaf, "metadata_key", None) for leaf in leaves}
         op = op.replace(inputs={key: value for key, value in self.inputs.items() if key in needed} or None)
         misread = self.floats and self.frame.value_range == BYTES and not self.intent
         return op.replace(convert=False) if misread else op
@@ -219,10 +218,8 @@ class AlbumentationsReader(Reader):
     def _read_targets(self, processors: Mapping[str, Any]) -> None:
         for key, processor in processors.items():
             if unknown := self.host.parameters(type(processor.params)).keys() - _TARGET_ARGUMENTS[key]:
-                name = min(unknown)
-                raise SpecError(
-                    f"The parameters for {key} have an argument {name!r} that augbridge cannot read."
-                )
+                problem = f"an argument {min(unknown)!r} that augbridge cannot read"
+                raise SpecError(f"The parameters for {key} have {problem}.")
         if "bboxes" not in processors:
             return
         boxes = processors["bboxes"].params

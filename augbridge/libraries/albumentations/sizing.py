@@ -10,24 +10,13 @@ from augbridge import ops
 from augbridge.core.arrays import NUMPY
 from augbridge.core.frame import Frame
 from augbridge.core.ranges import Pair
-from augbridge.libraries.albumentations.tables import (
-    BORDER,
-    EXPORTS,
-    IMPORTS,
-    RESIZING,
-    border,
-    transform,
-)
+from augbridge.libraries.albumentations.tables import BORDER, EXPORTS, IMPORTS, RESIZING, border, transform
 from augbridge.libraries.calls import Name
-from augbridge.libraries.matches import (
-    Match,
-    anywhere,
-    stock,
-)
+from augbridge.libraries.matches import Match, anywhere, stock
 from augbridge.ops import Op
 
 if TYPE_CHECKING:
-    from augbridge.libraries.albumentations.reader import AlbumentationsReader
+    from augbridge.libraries.albumentations.reader import TransformReader
 
 
 _PAD_POSITIONS: dict[tuple[Any, Any], str] = {
@@ -49,9 +38,8 @@ def _interpolation(op: Any, frame: Frame) -> Name | None:
 
 def _resized(op: Any, frame: Frame, name: str, **arguments: Any) -> Match:
     match = stock(transform(name, op, **arguments, interpolation=_interpolation(op, frame)))
-    match = match.but(
-        getattr(op, "antialias", False), "it averages areas, which is sharper than the spec's filter"
-    )
+    smooths = getattr(op, "antialias", False)
+    match = match.but(smooths, "it averages areas, which is sharper than the spec's filter")
     nearest = op.sampling(frame).interpolation == "nearest"
     return match.but(nearest, "halfway between two pixels, its rounding picks either")
 
@@ -70,7 +58,7 @@ def _resize(op: ops.Resize, frame: Frame) -> Match:
 
 
 @IMPORTS.of("Resize", also=RESIZING)
-def _read_resize(reader: AlbumentationsReader, height: int, width: int) -> list[Op]:
+def _read_resize(reader: TransformReader, height: int, width: int) -> list[Op]:
     return [ops.Resize(height, width, **reader.resizing())]
 
 
@@ -81,7 +69,7 @@ def _one_side(op: ops.ResizeLongest | ops.ResizeShortest, frame: Frame) -> Match
 
 
 @IMPORTS.of("LongestMaxSize", "SmallestMaxSize", also=RESIZING)
-def _read_one_side(reader: AlbumentationsReader, max_size: Any, max_size_hw: Any) -> list[Op]:
+def _read_one_side(reader: TransformReader, max_size: Any, max_size_hw: Any) -> list[Op]:
     sampling, longest = reader.resizing(), type(reader.step).__name__ == "LongestMaxSize"
     sizes = set(np.ravel(max_size or max_size_hw).tolist())
     if len(sizes) > 1:
@@ -100,7 +88,7 @@ def _crop(op: ops.CenterCrop | ops.RandomCrop, frame: Frame) -> Match:
 
 @IMPORTS.of("CenterCrop", "RandomCrop", also=BORDER)
 def _read_crop(
-    reader: AlbumentationsReader, height: int, width: int, pad_if_needed: bool, pad_position: str
+    reader: TransformReader, height: int, width: int, pad_if_needed: bool, pad_position: str
 ) -> list[Op]:
     padding = _read_pad_if_needed(reader, height, width, None, None, pad_position) if pad_if_needed else []
     return [*padding, getattr(ops, type(reader.step).__name__)(height, width)]
@@ -108,16 +96,13 @@ def _read_crop(
 
 @EXPORTS.of(ops.RandomResizedCrop)
 def _random_resized_crop(op: ops.RandomResizedCrop, frame: Frame) -> Match:
-    match = _resized(
-        op, frame, "RandomResizedCrop", size=(op.height, op.width), scale=op.area, ratio=op.aspect
-    )
+    window = {"size": (op.height, op.width), "scale": op.area, "ratio": op.aspect}
+    match = _resized(op, frame, "RandomResizedCrop", **window)
     return match.but(not anywhere(op), "it puts the window anywhere")
 
 
 @IMPORTS.of("RandomResizedCrop", also=RESIZING)
-def _read_resized_crop(
-    reader: AlbumentationsReader, size: tuple[int, int], scale: Pair, ratio: Pair
-) -> list[Op]:
+def _read_resized_crop(reader: TransformReader, size: tuple[int, int], scale: Pair, ratio: Pair) -> list[Op]:
     return [ops.RandomResizedCrop(*size, area=scale, aspect=ratio, **reader.resizing())]
 
 
@@ -127,7 +112,7 @@ def _pad(op: ops.Pad, frame: Frame) -> Match:
 
 
 @IMPORTS.of("Pad", also=BORDER)
-def _read_pad(reader: AlbumentationsReader, padding: Any) -> list[Op]:
+def _read_pad(reader: TransformReader, padding: Any) -> list[Op]:
     return [ops.Pad(int(reader.only(padding, "it pads the sides unequally")), **reader.border())]
 
 
@@ -149,7 +134,7 @@ def _letterbox(op: ops.Letterbox, frame: Frame) -> Match:
 
 @IMPORTS.of("PadIfNeeded", also=BORDER)
 def _read_pad_if_needed(
-    reader: AlbumentationsReader, min_height: int, min_width: int, pad_height_divisor: int | None,
+    reader: TransformReader, min_height: int, min_width: int, pad_height_divisor: int | None,
     pad_width_divisor: int | None, position: str,
 ) -> list[Op]:  # fmt: skip
     reader.differs(pad_height_divisor or pad_width_divisor, "it pads to a multiple")

@@ -8,12 +8,7 @@ from typing import Any
 
 from augbridge.core.frame import Frame, Sampling
 from augbridge.libraries.calls import Call, Name, call
-from augbridge.libraries.matches import (
-    ExportRules,
-    Match,
-    nothing,
-    stock,
-)
+from augbridge.libraries.matches import ExportRules, Match, nothing, stock
 from augbridge.libraries.reader import ImportRules
 from augbridge.ops import Op
 

@@ -36,9 +36,8 @@ class Generator(Library):
     def translate(self, request: Request) -> Translation:
         rows = tuple(_standalone(row, request) if request.standalone else row for row in self.judge(request))
         shaped = any(isinstance(row.op, Resampling) and row.calls for row in rows)
-        caveat = "These arguments hold for images of {}x{}, or of the same aspect ratio.".format(
-            *request.shape
-        )
+        height, width, _ = request.shape
+        caveat = f"These arguments hold for images of {height}x{width}, or of the same aspect ratio."
         return Translation(self.name, request, rows, (caveat,) if shaped else ())
 
     def source(self, translation: Translation) -> str:

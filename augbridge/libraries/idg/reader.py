@@ -61,13 +61,8 @@ class GeneratorReader(Reader):
     def read(self) -> None:
         generator, host = self.source, GeneratorHost(self.source)
         self.visits.append(Visit(generator, self.frame))
-        stages: list[Callable[..., list[Op]]] = [
-            self._warp,
-            self._channel_shift,
-            self._flips,
-            self._brightness,
-        ]
-        stages += [self._function, self._rescale, self._samplewise, self._featurewise]
+        stages: list[Callable[..., list[Op]]] = [self._warp, self._channel_shift, self._flips]
+        stages += [self._brightness, self._function, self._rescale, self._samplewise, self._featurewise]
         names = {stage: list(inspect.signature(stage).parameters) for stage in stages}
         if unknown := set(host.parameters(ImageDataGenerator)).difference(_OF_THE_FLOW, *names.values()):
             name = min(unknown)
@@ -152,12 +147,8 @@ class GeneratorReader(Reader):
             error = 127.5 * sum(1 / side for side in self.frame.size)
             shows = error > _MOST_LEVELS
             self.differs(shows, "its constant fill has a hard edge, which shows in images this small")
-        value = cval if _FILLS[fill_mode] == "constant" else None
-        return {
-            "fill": _FILLS[fill_mode],
-            "fill_value": value,
-            "interpolation": "bilinear" if order else "nearest",
-        }
+        fill, method = _FILLS[fill_mode], "bilinear" if order else "nearest"
+        return {"fill": fill, "fill_value": cval if fill == "constant" else None, "interpolation": method}
 
     def _channel_shift(self, channel_shift_range: float) -> list[Op]:
         self.defect(True, "it adds one value to all channels, and clips to each image's own extremes")

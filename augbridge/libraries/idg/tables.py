@@ -50,9 +50,8 @@ def _flip(op: ops.Op, frame: Frame) -> Match:
 def _affine(op: Resampling, frame: Frame) -> Match:
     children = op.ops if isinstance(op, ops.Affine) else (op,)
     kinds = [type(child) for child in children]
-    if not frame.has_size or not (
-        found := affine_arguments(children, frame, _AFFINE_ORDER, _affine_arguments)
-    ):
+    found = frame.has_size and affine_arguments(children, frame, _AFFINE_ORDER, _affine_arguments)
+    if not found:
         return nothing("its warp holds one each of rotation, shift, shear and zoom, on images of one size")
     (arguments, differences), sampling = found, op.sampling(frame)
     match = stock().always_applied(op) + differences

@@ -37,9 +37,9 @@ class Keras(Library):
         return objects
 
     def reader(self) -> type[Reader]:
-        from augbridge.libraries.keras.reader import KerasReader
+        from augbridge.libraries.keras.reader import LayerReader
 
-        return KerasReader
+        return LayerReader
 
 
 KERAS = Keras()

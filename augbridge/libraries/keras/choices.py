@@ -8,11 +8,7 @@ from augbridge.core.frame import Frame
 from augbridge.core.ranges import bounds
 from augbridge.libraries.calls import Call
 from augbridge.libraries.keras.tables import EXPORTS, IMPORTS, layer
-from augbridge.libraries.matches import (
-    ExportRules,
-    Match,
-    stock,
-)
+from augbridge.libraries.matches import ExportRules, Match, stock
 from augbridge.libraries.native import Native, as_itself
 from augbridge.libraries.reader import Reader
 from augbridge.ops import Op

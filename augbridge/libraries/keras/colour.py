@@ -10,20 +10,11 @@ from augbridge.core.optional import require
 from augbridge.core.ranges import Pair, bounds, is_number, tidy
 from augbridge.libraries.calls import Call
 from augbridge.libraries.keras.tables import EXPORTS, IMPORTS, either_way, in_range, layer, rate
-from augbridge.libraries.matches import (
-    Match,
-    is_symmetric,
-    mapped,
-    nothing,
-    reach,
-    stock,
-)
+from augbridge.libraries.matches import Match, is_symmetric, mapped, nothing, reach, stock
 from augbridge.libraries.reader import Reader, normalizing, scaled, stays_uniform
 from augbridge.ops import Op
 
-_OF_THE_WEIGHTS = [
-    f"{a}_{b}" for a in ("beta", "gamma") for b in ("initializer", "regularizer", "constraint")
-]
+_OF_WEIGHTS = [f"{a}_{b}" for a in ("beta", "gamma") for b in ("initializer", "regularizer", "constraint")]
 JITTER = ("brightness_factor", "contrast_factor", "saturation_factor", "hue_factor")
 
 IMPORTS.fixed("Identity", made=[])
@@ -91,7 +82,7 @@ def read_hsv_saturation(reader: Reader, factor: Pair) -> list[Op]:
     uneven = factor[1] >= 1 or not stays_uniform(factor, gain)
     reader.differs(uneven, "it draws factor / (1 - factor), far from uniformly")
     reader.defect(not reader.frame.value_range or reader.frame.value_range[0] != 0, "it takes 0 for black")
-    return [ops.Saturation(scaled(list(map(gain, factor))), model="hsv")]
+    return [ops.Saturation(scaled(map(gain, factor)), model="hsv")]
 
 
 @IMPORTS.of("RandomSaturation")
@@ -174,7 +165,7 @@ def solarizing(reader: Reader, addition: Pair, threshold: Pair, value_range: Pai
 
 
 @IMPORTS.of("Solarization")
-def _read_solarization(
+def _read_solarize(
     reader: Reader, addition_factor: Pair, threshold_factor: Pair, value_range: Pair
 ) -> list[Op]:
     def levels(factor: Pair) -> Pair:
@@ -236,18 +227,14 @@ def _clahe(op: ops.CLAHE, frame: Frame) -> Match:
     return stock(made).always_applied(op).but(True, "it has one limit, and equalises each channel")
 
 
-@EXPORTS.of(ops.Rescale)
-def _rescale(op: ops.Rescale, frame: Frame) -> Match:
-    return stock(layer("Rescaling", scale=op.scale, offset=op.offset or None))
-
-
-@EXPORTS.of(ops.Normalize)
-def _normalize(op: ops.Normalize, frame: Frame) -> Match:
+@EXPORTS.of(ops.Rescale, ops.Normalize)
+def _linear_units(op: ops.Rescale | ops.Normalize, frame: Frame) -> Match:
+    if isinstance(op, ops.Rescale):
+        return stock(layer("Rescaling", scale=op.scale, offset=op.offset or None))
     gain, bias = op.coefficients()
-    if len(gain) == 1:
-        return stock(layer("Rescaling", scale=gain[0], offset=bias[0]))
     # A `Normalization` with given statistics fails inside a `Pipeline`.
-    return stock(layer("Rescaling", scale=list(gain), offset=list(bias)))
+    scale, offset = (list(each) if len(gain) > 1 else each[0] for each in (gain, bias))
+    return stock(layer("Rescaling", scale=scale, offset=offset))
 
 
 @IMPORTS.of("Rescaling")
@@ -266,9 +253,7 @@ def _read_normalization(reader: Reader, axis: Any, mean: Any, variance: Any, inv
         return [ops.Normalize()] if reader.intent else []
     keras = require("keras")
     if mean is None:
-        mean, variance = (
-            keras.ops.convert_to_numpy(each) for each in (reader.step.mean, reader.step.variance)
-        )
+        mean, variance = map(keras.ops.convert_to_numpy, (reader.step.mean, reader.step.variance))
     mean, std = np.ravel(mean), np.maximum(np.sqrt(np.ravel(variance)), keras.config.epsilon())
     return [normalizing(-mean / std, 1 / std) if invert else normalizing(mean, std)]
 
@@ -286,10 +271,8 @@ def _standardize(op: ops.Standardize, frame: Frame) -> Match:
     return match.but(True, "it takes batches alone, and runs in tf.data only on TensorFlow")
 
 
-@IMPORTS.of("LayerNormalization", also=_OF_THE_WEIGHTS)
-def _read_layer_normalization(
-    reader: Reader, axis: Any, epsilon: float, center: bool, scale: bool
-) -> list[Op]:
+@IMPORTS.of("LayerNormalization", also=_OF_WEIGHTS)
+def _read_layer_norm(reader: Reader, axis: Any, epsilon: float, center: bool, scale: bool) -> list[Op]:
     reader.differs(center or scale, "it has weights")
     low, high = reader.frame.value_range or (0, 1)
     reader.differs(sorted(np.ravel(axis) % 4) != [1, 2, 3], "it does not normalise over the whole image")

@@ -9,12 +9,7 @@ from augbridge.core.frame import Frame
 from augbridge.core.ranges import Pair, bounds
 from augbridge.libraries.calls import Call
 from augbridge.libraries.keras.tables import EXPORTS, IMPORTS, in_range, layer, rate
-from augbridge.libraries.matches import (
-    Match,
-    anywhere,
-    mapped,
-    stock,
-)
+from augbridge.libraries.matches import Match, anywhere, mapped, stock
 from augbridge.libraries.reader import Reader, scaled, stays_uniform
 from augbridge.ops import Op
 
@@ -44,9 +39,7 @@ def _gaussian_blur(op: ops.GaussianBlur, frame: Frame) -> Match:
 
 
 @IMPORTS.of("RandomGaussianBlur")
-def _read_gaussian_blur(
-    reader: Reader, factor: Pair, kernel_size: Pair, sigma: Pair, value_range: Pair
-) -> list[Op]:
+def _read_blur(reader: Reader, factor: Pair, kernel_size: Pair, sigma: Pair, value_range: Pair) -> list[Op]:
     reader.defect(True, _DARK_RIM)
     reader.differs(min(kernel_size) < 6 * sigma[1], "kernel_size cuts its kernel short")
     return in_range(reader, value_range, *reader.gated([ops.GaussianBlur(sigma)], rate(factor)))
@@ -62,9 +55,8 @@ def _gaussian_noise(op: ops.GaussianNoise, frame: Frame) -> Match:
 
 def _erasing(op: ops.Cutout | ops.RandomErasing, frame: Frame, scale: Pair) -> Call:
     fill = None if op.fill_value == "noise" else op.fill_value
-    return layer(
-        "RandomErasing", factor=(op.p, op.p), scale=scale, fill_value=fill, value_range=frame.value_range
-    )
+    box = {"scale": scale, "fill_value": fill}
+    return layer("RandomErasing", factor=(op.p, op.p), **box, value_range=frame.value_range)
 
 
 @EXPORTS.of(ops.Cutout)

@@ -10,14 +10,7 @@ from augbridge.core.frame import Frame
 from augbridge.core.optional import require
 from augbridge.core.ranges import tidy
 from augbridge.libraries.keras.tables import EXPORTS, FILL_MODES, IMPORTS, either_way, layer
-from augbridge.libraries.matches import (
-    ExportRules,
-    Match,
-    mapped,
-    reach,
-    stock,
-    zoom_as,
-)
+from augbridge.libraries.matches import ExportRules, Match, mapped, reach, stock, zoom_as
 from augbridge.libraries.reader import Reader
 from augbridge.ops import Op
 from augbridge.ops.geometry import Resampling
@@ -41,11 +34,8 @@ def _warp(op: Resampling, frame: Frame, name: str, **factors: Any) -> Match:
 def _sampling(reader: Reader) -> dict[str, Any]:
     mode, value, interpolation = (reader.arguments[name] for name in SAMPLING)
     reader.defect(mode == "wrap", _NEAREST_FILLS["wrap"][1])
-    return {
-        "fill": _FILLS[mode],
-        "fill_value": value if mode == "constant" else None,
-        "interpolation": interpolation,
-    }
+    value = value if mode == "constant" else None
+    return {"fill": _FILLS[mode], "fill_value": value, "interpolation": interpolation}
 
 
 def flip_mode(op: Op) -> str:
@@ -194,10 +184,8 @@ def _random_crop(op: ops.RandomCrop, frame: Frame) -> Match:
 @IMPORTS.of("RandomCrop")
 def _read_random_crop(reader: Reader, height: int, width: int) -> list[Op]:
     if not reader.intent:
-        full_height, full_width = reader.size("it is only random where both sides have room")
-        reader.differs(
-            full_height <= height or full_width <= width, "one side has no room, so it is not random"
-        )
+        rows, columns = reader.size("it is only random where both sides have room")
+        reader.differs(rows <= height or columns <= width, "one side has no room, so it is not random")
     return [ops.RandomCrop(height, width)]
 
 

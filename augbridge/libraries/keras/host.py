@@ -26,40 +26,24 @@ from augbridge.libraries.host import (
     stacked_masks,
     with_masks,
 )
-from augbridge.libraries.keras.layers import (
-    CLASSES,
-    MIXING,
-    UNIT_CHANGES,
-    children_of,
-    classes_of,
-    declared_range,
-    in_sequence,
-    keras,
-    leaves_of,
-    moves,
-    moves_masks,
-    output_after,
-    outside_training,
-    package_of,
-    stock_name,
-    takes_flag,
-)
+from augbridge.libraries.keras import layers as stock
+from augbridge.libraries.keras.layers import in_sequence, keras, leaves_of, package_of, stock_name
 from augbridge.libraries.redirecting import redirect
 
 _ELSEWHERE = {"Sequential": "keras.", "NormalFactorSampler": "keras_cv.core."}
 _BUILDING = new_lock()
 
 
-class KerasHost(Host):
+class LayerHost(Host):
     def __init__(self, step: Any) -> None:
         super().__init__(step)
         self.library, self._leaves = package_of(step), list(leaves_of(step))
         self.prefix = _ELSEWHERE.get(self.name, f"{self.library}.layers.")
         self.is_stock = all(map(stock_name, [step, *self._leaves]))
-        self.moves = any(map(moves, self._leaves))
+        self.moves = any(map(stock.moves, self._leaves))
         names = set(map(stock_name, self._leaves))
-        self.mixes, self.normalizes = bool(names & MIXING), bool(names & UNIT_CHANGES)
-        self.heeds_training = any(not stock_name(leaf) and takes_flag(leaf) for leaf in self._leaves)
+        self.mixes, self.normalizes = bool(names & stock.MIXING), bool(names & stock.UNIT_CHANGES)
+        self.heeds_training = any(not stock_name(leaf) and stock.takes_flag(leaf) for leaf in self._leaves)
         self._copies = Pool(lambda: [_Seeded(layer) for layer in in_sequence(step)])
 
     @property
@@ -68,7 +52,7 @@ class KerasHost(Host):
 
     @classmethod
     def classes(cls, library: str) -> Mapping[str, type]:
-        return classes_of(library)
+        return stock.classes_of(library)
 
     @classmethod
     def make(cls, kind: type, arguments: dict[str, Any]) -> Any:
@@ -111,7 +95,7 @@ class KerasHost(Host):
         return {key: _untracked(value) for key, value in found.items() if value is not ...}
 
     def config(self) -> dict[str, Any]:
-        if getattr(self.step, "built", False) and self.name in CLASSES and self.step.weights:
+        if getattr(self.step, "built", False) and self.name in stock.CLASSES and self.step.weights:
             raise SpecError(
                 f"{self.name} cannot be saved with its weights. Use ab.from_native to make it an op."
             )
@@ -119,23 +103,25 @@ class KerasHost(Host):
 
     def pickled(self) -> Any:
         # Keras's own pickles fail for several stock layers, and for every class that is not registered.
-        plain = self.name in classes_of(self.library) or not type(self.step).__module__.startswith("keras.")
+        plain = self.name in stock.classes_of(self.library) or not type(self.step).__module__.startswith(
+            "keras."
+        )
         return _Recipe(self.step) if plain and not getattr(self.step, "weights", None) else self.step
 
     def expected_range(self, current: Pair | None) -> Pair | None:
         for leaf in self._leaves:
-            if declared := declared_range(leaf):
+            if declared := stock.declared_range(leaf):
                 return declared
-            if stock_name(leaf) in UNIT_CHANGES:
+            if stock_name(leaf) in stock.UNIT_CHANGES:
                 break
         return current
 
     def output(self, frame: Frame) -> Frame:
-        return reduce(output_after, in_sequence(self.step), frame)
+        return reduce(stock.output_after, in_sequence(self.step), frame)
 
     def for_eval(self) -> Any:
         layers = in_sequence(self.step)
-        kept = [each for each in map(outside_training, layers) if each is not None]
+        kept = [each for each in map(stock.outside_training, layers) if each is not None]
         if kept == layers:
             return self.step
         return keras.layers.Pipeline(kept) if len(kept) > 1 else next(iter(kept), None)
@@ -147,9 +133,9 @@ class KerasHost(Host):
             return [_run(layers, part, key, options.training) for part, key in parts]
 
     def _check_targets(self, batch: Batch) -> None:
-        moving = [layer for layer in in_sequence(self.step) if any(map(moves, leaves_of(layer)))]
+        moving = [layer for layer in in_sequence(self.step) if any(map(stock.moves, leaves_of(layer)))]
         placed = batch.targets.keys() & {"edges", "points"}
-        if batch.has_places and moving and (placed or not all(map(moves_masks, moving))):
+        if batch.has_places and moving and (placed or not all(map(stock.moves_masks, moving))):
             way = "Use an op instead" if self.is_stock else "If it moves no pixels, pass moves=False"
             kinds = "Boxes and keypoints" if placed else "Masks"
             raise UnsupportedError(f"{kinds} cannot follow {self.call!r}. {way}.")
@@ -173,22 +159,22 @@ class _Recipe:
         def packed(value: Any) -> Any:
             if isinstance(value, list):
                 return list(map(packed, value))
-            return KerasHost(value).pickled() if isinstance(value, keras.layers.Layer) else value
+            return LayerHost(value).pickled() if isinstance(value, keras.layers.Layer) else value
 
         kind = type(self.layer)
         if not stock_name(self.layer):
             return kind.from_config, (self.layer.get_config(),)
-        arguments = KerasHost(self.layer).arguments()
-        return KerasHost.make, (kind, {name: packed(value) for name, value in arguments.items()})
+        arguments = LayerHost(self.layer).arguments()
+        return LayerHost.make, (kind, {name: packed(value) for name, value in arguments.items()})
 
 
 def _run(layers: list["_Seeded"], batch: Batch, key: int, training: bool) -> Batch:
     images, targets = batch
     for position, seeded in enumerate(layers):
         data = {"images": images}
-        if moves_masks(seeded.original) and (masks := stacked_masks(targets)) is not None:
+        if stock.moves_masks(seeded.original) and (masks := stacked_masks(targets)) is not None:
             data["segmentation_masks"] = np.float32(masks)
-        elif any(stock_name(leaf) in MIXING for leaf in leaves_of(seeded.original)):
+        elif any(stock_name(leaf) in stock.MIXING for leaf in leaves_of(seeded.original)):
             data["labels"] = targets.get("labels", np.zeros((len(images), 1), np.float32))
         result = seeded(data, derive_seed(key, position), training)
         images = result["images"]
@@ -211,7 +197,7 @@ class _Seeded:
             self._dice = Dice()
         self._layer = self._own(layer)
         self._serve(self._layer)
-        self._flag = takes_flag(layer)
+        self._flag = stock.takes_flag(layer)
 
     def __call__(self, data: dict[str, Any], key: int, training: bool) -> dict[str, Any]:
         if not self._layer.built:
@@ -244,11 +230,11 @@ class _Seeded:
             return type(value).from_config(value.get_config()) if package_of(value) == "keras_cv" else value
         if not any(map(_draws_globally, [value, *leaves_of(value)])):
             return value
-        arguments = {name: self._own(entry) for name, entry in KerasHost(value).arguments().items()}
-        return KerasHost.make(type(value), arguments)
+        arguments = {name: self._own(entry) for name, entry in LayerHost(value).arguments().items()}
+        return LayerHost.make(type(value), arguments)
 
     def _serve(self, layer: Any) -> None:
-        for child in children_of(layer):
+        for child in stock.children_of(layer):
             self._serve(child)
         if self._dice and package_of(layer) == "keras_cv":
             redirect(layer, tf=self._dice.tf)

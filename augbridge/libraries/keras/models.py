@@ -6,14 +6,7 @@ from typing import Any
 from augbridge.core.errors import SpecError
 from augbridge.core.keras_internals import nodes_in_order
 from augbridge.libraries.host import blaming
-from augbridge.libraries.keras.layers import (
-    CLASSES,
-    SEQUENCES,
-    children_of,
-    keras,
-    package_of,
-    stock_name,
-)
+from augbridge.libraries.keras.layers import CLASSES, SEQUENCES, children_of, keras, package_of, stock_name
 from augbridge.spec import Spec
 
 _ALSO_PREPARING = ("Lambda", "Identity")

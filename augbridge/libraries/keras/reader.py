@@ -7,13 +7,8 @@ from augbridge.core.optional import require
 from augbridge.core.ranges import Pair, is_number
 from augbridge.libraries.host import BYTES, UNIT
 from augbridge.libraries.keras import models
-from augbridge.libraries.keras.host import KerasHost
-from augbridge.libraries.keras.layers import (
-    declared_range,
-    leaves_of,
-    package_of,
-    stock_name,
-)
+from augbridge.libraries.keras.host import LayerHost
+from augbridge.libraries.keras.layers import declared_range, leaves_of, package_of, stock_name
 from augbridge.libraries.keras.traps import PIPELINE_TRAPS, SHARED_TRAPS, TRAPS
 from augbridge.libraries.keras_cv.traps import TRAPS as KERAS_CV_TRAPS
 from augbridge.libraries.library import LIBRARIES
@@ -31,8 +26,8 @@ _BOX_FORMATS = {
 }
 
 
-class KerasReader(Reader):
-    host = KerasHost
+class LayerReader(Reader):
+    host = LayerHost
 
     def __init__(self, source: Any, shape: ImageSize, *options: Any) -> None:
         self.layers, self.network = models.split(source)
@@ -52,7 +47,7 @@ class KerasReader(Reader):
                 return (low, high) if (low, high) in _USUAL_RANGES or (gain, bias) == (1, 0) else None
             if name == "Rescaling" and is_number(layer.scale) and is_number(layer.offset) and layer.scale:
                 gain, bias = gain * layer.scale, bias * layer.scale + layer.offset
-            elif KerasHost(layer).normalizes or not name:
+            elif LayerHost(layer).normalizes or not name:
                 break
         return None
 
@@ -65,7 +60,7 @@ class KerasReader(Reader):
                 self.visits.append(Visit(layer, self.frame))
                 # Any one image of its result has met one of the augmenters.
                 layer = require("keras_cv").layers.RandomChoice(list(layer.augmenters))
-            KerasHost(layer).check()
+            LayerHost(layer).check()
             self.add(layer)
 
     def findings(self) -> Iterator[Finding]:
@@ -89,7 +84,7 @@ class KerasReader(Reader):
             ours = _BOX_FORMATS.get(boxes.lower())
             agrees = ours and self.settings.setdefault("box_format", ours) == ours
             self.differs(not agrees, f"its boxes are {boxes}")
-        host = KerasHost(step)
+        host = LayerHost(step)
         parameters = host.parameters(type(step)).keys() - OF_EVERY_LAYER - {"bounding_box_format"}
         rule, values = LIBRARIES[host.library].imports.get(host.name), host.arguments()
         # The host gives uniform samplers as pairs.
@@ -100,4 +95,4 @@ class KerasReader(Reader):
 
 def _named_range(layer: Any) -> Pair | None:
     """A range that the layer only assumes says nothing of the images."""
-    return declared_range(layer) if "value_range" in KerasHost.parameters(type(layer)) else None
+    return declared_range(layer) if "value_range" in LayerHost.parameters(type(layer)) else None

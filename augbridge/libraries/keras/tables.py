@@ -9,9 +9,7 @@ import numpy as np
 
 from augbridge.core.ranges import Pair, is_number, tidy
 from augbridge.libraries.calls import Call, call
-from augbridge.libraries.matches import (
-    ExportRules,
-)
+from augbridge.libraries.matches import ExportRules
 from augbridge.libraries.reader import ImportRules, Reader, scaled
 from augbridge.ops import Op
 

@@ -8,10 +8,7 @@ from augbridge.core.frame import Frame
 from augbridge.core.ranges import bounds
 from augbridge.libraries.keras.choices import in_written_order, mixing, own_layer
 from augbridge.libraries.keras_cv.tables import EXPORTS, IMPORTS, layer
-from augbridge.libraries.matches import (
-    Match,
-    stock,
-)
+from augbridge.libraries.matches import Match, stock
 from augbridge.libraries.native import Native
 from augbridge.libraries.reader import Reader
 from augbridge.ops import Op
@@ -48,9 +45,8 @@ def _rand_augment(op: ops.RandAugment, frame: Frame) -> Match:
 @EXPORTS.of(ops.AugMix)
 def _aug_mix(op: ops.AugMix, frame: Frame) -> Match:
     shape = {"num_chains": op.chains, "chain_depth": list(bounds(op.depth)), "alpha": op.alpha}
-    made = layer(
-        "AugMix", value_range=frame.value_range, severity=max(bounds(op.magnitude)[1], 0.01), **shape
-    )
+    severity = max(bounds(op.magnitude)[1], 0.01)
+    made = layer("AugMix", value_range=frame.value_range, severity=severity, **shape)
     return stock(made).always_applied(op).but(True, "its ops have other limits")
 
 

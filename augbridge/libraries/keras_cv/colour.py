@@ -7,40 +7,24 @@ from augbridge import ops
 from augbridge.core.frame import Frame
 from augbridge.core.ranges import Pair, bounds, is_number
 from augbridge.libraries.host import BYTES, UNIT
+from augbridge.libraries.keras import colour as like_keras
 from augbridge.libraries.keras import tables as keras_tables
-from augbridge.libraries.keras.colour import (
-    JITTER,
-    contrast_about_channels,
-    hsv_saturation,
-    read_hsv_saturation,
-    read_jitter,
-    read_posterization,
-    solarizing,
-    truncating,
-)
 from augbridge.libraries.keras.tables import in_range
 from augbridge.libraries.keras_cv.tables import EXPORTS, IMPORTS, layer, moved
-from augbridge.libraries.matches import (
-    Match,
-    is_pinned,
-    is_symmetric,
-    mapped,
-    reach,
-    stock,
-)
+from augbridge.libraries.matches import Match, is_pinned, is_symmetric, mapped, reach, stock
 from augbridge.libraries.reader import Reader, scaled
 from augbridge.ops import Op
 
 _COARSE_JPEG = "it never draws the highest quality, and decodes with a coarser transform"
 
-IMPORTS.of("RandomSaturation")(read_hsv_saturation)
+IMPORTS.of("RandomSaturation")(like_keras.read_hsv_saturation)
 
 
 @EXPORTS.of(ops.Contrast)
 def _contrast(op: ops.Contrast, frame: Frame) -> Match:
     low, high = mapped(op.factor, lambda factor: min(factor, 2.0))
     made = layer("RandomContrast", factor=(1 - low, high - 1), value_range=frame.value_range)
-    match = contrast_about_channels(op, frame, made)
+    match = like_keras.contrast_about_channels(op, frame, made)
     return match.but(bounds(op.factor)[1] > 2, "it stops at a factor of 2")
 
 
@@ -59,7 +43,7 @@ def _weakening(op: ops.Saturation | ops.Sharpness, name: str, **options: Any) ->
 @EXPORTS.of(ops.Saturation)
 def _saturation(op: ops.Saturation, frame: Frame) -> Match:
     if op.model == "hsv":
-        return moved(hsv_saturation(op, frame))
+        return moved(like_keras.hsv_saturation(op, frame))
     low, high = op.value_range(frame)
     return _weakening(op, "RandomColorDegeneration").but(low < 0 or high > 255, "it clips to 0..255")
 
@@ -71,11 +55,11 @@ def _read_degeneration(reader: Reader, factor: Any) -> list[Op]:
     return [ops.Saturation(scaled(factor, -1, 1))]
 
 
-@IMPORTS.of("RandomColorJitter", also=JITTER)
+@IMPORTS.of("RandomColorJitter", also=like_keras.JITTER)
 def _read_jitter(reader: Reader, value_range: Pair) -> list[Op]:
     in_range(reader, value_range)
     with reader.assuming(frame=replace(reader.frame, value_range=BYTES)):
-        return read_jitter(reader)
+        return like_keras.read_jitter(reader)
 
 
 @EXPORTS.of(ops.Sharpness)
@@ -136,21 +120,22 @@ def _solarize(op: ops.Solarize, frame: Frame) -> Match:
 
 
 @IMPORTS.of("Solarization")
-def _read_solarization(
+def _read_solarize(
     reader: Reader, value_range: Pair, addition_factor: Any, threshold_factor: Any
 ) -> list[Op]:
-    return solarizing(reader, addition_factor, threshold_factor, value_range)
+    return like_keras.solarizing(reader, addition_factor, threshold_factor, value_range)
 
 
 @EXPORTS.of(ops.Posterize)
 def _posterize(op: ops.Posterize, frame: Frame) -> Match:
     match = stock(layer("Posterization", value_range=frame.value_range, bits=round(sum(bounds(op.bits)) / 2)))
-    return truncating(match.always_applied(op).but(not is_pinned(op.bits), "its bits are fixed"), frame)
+    match = match.always_applied(op).but(not is_pinned(op.bits), "its bits are fixed")
+    return like_keras.truncating(match, frame)
 
 
 @IMPORTS.of("Posterization")
 def _read_bits(reader: Reader, value_range: Pair, bits: int) -> list[Op]:
-    return read_posterization(reader, (bits, bits), value_range)
+    return like_keras.read_posterization(reader, (bits, bits), value_range)
 
 
 @EXPORTS.of(ops.AutoContrast)
@@ -198,10 +183,9 @@ def _fill(op: ops.Cutout | ops.GridMask) -> dict[str, Any]:
 @EXPORTS.of(ops.Cutout)
 def _cutout(op: ops.Cutout, frame: Frame) -> Match:
     height, width = op.height or op.size, op.width or op.size
-    match = stock(
-        layer("RandomCutout", height_factor=height, width_factor=width, **_fill(op))
-    ).always_applied(op)
-    return match.but(True, "its box may hang over the edge, and is no wider than the image is high")
+    match = stock(layer("RandomCutout", height_factor=height, width_factor=width, **_fill(op)))
+    gap = "its box may hang over the edge, and is no wider than the image is high"
+    return match.always_applied(op).but(True, gap)
 
 
 @EXPORTS.of(ops.GridMask)

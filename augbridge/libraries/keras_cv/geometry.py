@@ -8,10 +8,7 @@ from augbridge.core.frame import Frame
 from augbridge.core.ranges import Pair
 from augbridge.libraries.keras.geometry import SAMPLING, affine_by_layers, flip_mode, read_rotation
 from augbridge.libraries.keras_cv.tables import EXPORTS, IMPORTS, layer
-from augbridge.libraries.matches import (
-    Match,
-    stock,
-)
+from augbridge.libraries.matches import Match, stock
 from augbridge.libraries.reader import Reader
 from augbridge.ops import Op
 
@@ -48,9 +45,8 @@ def _read_random_crop(reader: Reader, height: int, width: int) -> list[Op]:
 @EXPORTS.of(ops.RandomResizedCrop)
 def _random_resized_crop(op: ops.RandomResizedCrop, frame: Frame) -> Match:
     window = {"crop_area_factor": op.area, "aspect_ratio_factor": op.aspect}
-    return stock(layer("RandomCropAndResize", target_size=(op.height, op.width), **window)).but(
-        True, _CLIPS_WINDOW
-    )
+    made = layer("RandomCropAndResize", target_size=(op.height, op.width), **window)
+    return stock(made).but(True, _CLIPS_WINDOW)
 
 
 @IMPORTS.of("RandomCropAndResize")
@@ -64,13 +60,9 @@ def _read_crop_and_resize(
 
 @IMPORTS.of("Resizing")
 def _read_resizing(
-    reader: Reader,
-    height: int,
-    width: int,
-    interpolation: str,
-    crop_to_aspect_ratio: bool,
+    reader: Reader, height: int, width: int, interpolation: str, crop_to_aspect_ratio: bool,
     pad_to_aspect_ratio: bool,
-) -> list[Op]:
+) -> list[Op]:  # fmt: skip
     reader.differs(pad_to_aspect_ratio, "it pads on the right and at the bottom, and rounds the size down")
     return [ops.Resize(height, width, crop=crop_to_aspect_ratio).replace(interpolation=interpolation)]
 

@@ -7,10 +7,7 @@ from augbridge import ops
 from augbridge.core.frame import Frame
 from augbridge.libraries.calls import Call, Name, call
 from augbridge.libraries.keras import tables as keras_tables
-from augbridge.libraries.matches import (
-    ExportRules,
-    Match,
-)
+from augbridge.libraries.matches import ExportRules, Match
 from augbridge.libraries.reader import ImportRules
 from augbridge.ops import Op
 

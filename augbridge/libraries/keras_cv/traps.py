@@ -7,6 +7,8 @@ from augbridge.libraries.reader import Reader
 from augbridge.libraries.traps import Problems, Traps
 
 TRAPS = Traps()
+_SEEDED = ("RandomRotation", "RandomTranslation", "RandomZoom", "RandomFlip")
+_UNSEEDED = ("RandomBrightness", "RandomContrast", "RandomSaturation")
 _SPEC_SEEDS = "A spec draws from the seed that build and the adapters are given."
 
 
@@ -14,27 +16,18 @@ def _greatest(factor: Any) -> float:
     return max(getattr(factor, name, 0) for name in ("upper", "value", "max_value"))
 
 
-@TRAPS.at("keras-cv-seed-ignored", "RandomBrightness", "RandomContrast", "RandomSaturation", fix=_SPEC_SEEDS)
+@TRAPS.at("keras-cv-seed-ignored", *_UNSEEDED, fix=_SPEC_SEEDS)
 def _seed_ignored(layer: Any, frame: Frame, reader: Reader) -> Problems:
     if layer.seed is not None:
         yield f"It ignores seed={layer.seed}."
 
 
-@TRAPS.at(
-    "keras-cv-repeats-epochs", "RandomBrightness", "RandomContrast", "RandomSaturation", fix=_SPEC_SEEDS
-)
+@TRAPS.at("keras-cv-repeats-epochs", *_UNSEEDED, fix=_SPEC_SEEDS)
 def _repeats_epochs(layer: Any, frame: Frame, reader: Reader) -> Problems:
     yield "In tf.data, once TensorFlow's global seed is set, it repeats the same draws in every epoch."
 
 
-@TRAPS.at(
-    "keras-cv-seed-zero",
-    "RandomRotation",
-    "RandomTranslation",
-    "RandomZoom",
-    "RandomFlip",
-    fix="Give another seed.",
-)
+@TRAPS.at("keras-cv-seed-zero", *_SEEDED, fix="Give another seed.")
 def _seed_zero(layer: Any, frame: Frame, reader: Reader) -> Problems:
     if layer.seed == 0:
         yield "It takes seed=0 for no seed."
