@@ -18,7 +18,7 @@ from augbridge.core.ranges import Pair, tidy
 from augbridge.libraries.host import BYTES, Host, host_of
 from augbridge.libraries.matches import stock
 from augbridge.libraries.native import Native
-from augbridge.libraries.translation import ImageSize
+from augbridge.libraries.translation import TARGET_SETTINGS, ImageSize
 from augbridge.libraries.traps import Finding
 from augbridge.ops import Op
 from augbridge.ops.choice import Choice
@@ -27,7 +27,6 @@ from augbridge.ops.geometry import Filling
 from augbridge.ops.lowering import output_of
 from augbridge.spec import Spec
 
-_TARGET_SETTINGS = ("box_format", "min_visibility", "mask_fill", "keypoint_pairs", "targets")
 _PROBE_SIDE = 64
 _Rule = TypeVar("_Rule", bound=Callable[..., list[Op]])
 
@@ -209,7 +208,8 @@ class Reader:
 
     def adopt(self, spec: Spec) -> list[Op]:
         """The ops of a spec that augbridge put inside the library."""
-        self.settings |= {name: value for name, value in spec.arguments().items() if name in _TARGET_SETTINGS}
+        given = spec.arguments()
+        self.settings |= {name: given[name] for name in ("box_format", *TARGET_SETTINGS) if name in given}
         return [_resampled(op, spec.entry().sampling, None) for op in spec.ops]
 
     def kept(self, step: Any) -> Native:

@@ -16,18 +16,19 @@ _INDENT = "    "
 def module(
     translation: Translation,
     imports: str,
-    opening: str,
+    brackets: tuple[str, str],
     entries: Callable[[Row], Iterable[str]],
     first: Iterable[str] = (),
 ) -> str:
-    """The imports, then `augment = opening`, the entries of each row, and the closing brackets."""
+    """The imports, then `augment =` and the entries of each row between `brackets`."""
+    opening, closing = brackets
     lines = [line for caveat in translation.caveats for line in _comment(caveat, "")]
     lines += [f"augment = {opening}", *(f"{_INDENT}{entry}," for entry in first)]
     for row in translation.rows:
         if row.verdict == "approximate":
             lines += _comment(f"Only approximates {row.op!r}. {row.note}", _INDENT)
         lines += [f"{_INDENT}{entry}," for entry in entries(row)]
-    return "\n".join([imports, "", *lines, "])" if opening.endswith("[") else ")", ""])
+    return "\n".join([imports, "", *lines, closing, ""])
 
 
 def calls_of(row: Row) -> list[str]:

@@ -24,6 +24,7 @@ Verdict: TypeAlias = Literal["native", "bridged", "approximate", "unsupported"]
 VERDICTS: tuple[Verdict, ...] = ("native", "bridged", "approximate", "unsupported")
 ImageSize: TypeAlias = tuple[int | None, int | None, int | None]
 """Height, width and channels, each None where it is not known."""
+TARGET_SETTINGS = ("min_visibility", "mask_fill", "keypoint_pairs", "targets")
 HasKernel: TypeAlias = Callable[[Primitive, int | None], bool]
 
 
@@ -118,6 +119,12 @@ def judge(step: Step, match: Match, request: Request, has_kernel: HasKernel, lib
     if match.calls is None:
         return Row(step, "unsupported", note=sentence(match.gaps))
     return Row(step, "approximate", match.calls, sentence(match.gaps))
+
+
+def lost_settings(spec: Spec) -> tuple[str, ...]:
+    """The caveat for objects that know nothing of a spec's targets."""
+    names = [name for name in TARGET_SETTINGS if name in spec.arguments()]
+    return (f"It is for the images alone, and ignores the spec's {', '.join(names)}.",) if names else ()
 
 
 def sentence(clauses: tuple[str, ...], opening: str = "") -> str:

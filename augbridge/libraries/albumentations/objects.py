@@ -21,6 +21,7 @@ from augbridge.engines.arrays import ARRAYS
 from augbridge.engines.stepwise import Kernels
 from augbridge.libraries.albumentations import ALBUMENTATIONS
 from augbridge.libraries.albumentations.tables import BORDERS, INTERPOLATIONS, STORED_AS, is_bytes
+from augbridge.libraries.albumentations.targets import additional_targets
 from augbridge.libraries.bridging import at, bridge_one, image_by_image, index_matrix
 from augbridge.libraries.library import Driver
 from augbridge.libraries.translation import Translation
@@ -43,7 +44,7 @@ def export(translation: Translation, seed: int | None) -> Any:
     spec = spec.section(rows[0].position, rows[-1].position + 1) if rows else spec
     if not translation.request.stock:
         return Compose(transforms, spec.value_range, is_bytes(spec.entry()), spec.normalizes, seed=seed)
-    compose = A.Compose(transforms, seed=seed)
+    compose = A.Compose(transforms, additional_targets=additional_targets(spec), seed=seed)
     _share_one_stream(compose)
     return compose
 

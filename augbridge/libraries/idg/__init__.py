@@ -16,7 +16,14 @@ from augbridge.libraries.library import Library, Objects
 from augbridge.libraries.matches import Match, nothing
 from augbridge.libraries.reader import ImportRules, Reader
 from augbridge.libraries.source import module
-from augbridge.libraries.translation import Request, Row, Translation, per_image_only, resamples_in_place
+from augbridge.libraries.translation import (
+    Request,
+    Row,
+    Translation,
+    lost_settings,
+    per_image_only,
+    resamples_in_place,
+)
 from augbridge.ops.geometry import Flip, Resampling
 from augbridge.spec import Step
 
@@ -38,7 +45,8 @@ class Generator(Library):
         shaped = any(isinstance(row.op, Resampling) and row.calls for row in rows)
         height, width, _ = request.shape
         caveat = f"These arguments hold for images of {height}x{width}, or of the same aspect ratio."
-        return Translation(self.name, request, rows, (caveat,) if shaped else ())
+        caveats = (caveat,) if shaped else ()
+        return Translation(self.name, request, rows, caveats + lost_settings(request.spec))
 
     def source(self, translation: Translation) -> str:
         unwritten = arguments_of(translation)
@@ -48,7 +56,7 @@ class Generator(Library):
             return [f"{name}={unwritten.pop(name)!r}" for name in names if name in unwritten]
 
         imports = "from tensorflow.keras.preprocessing.image import ImageDataGenerator"
-        return module(translation, imports, "ImageDataGenerator(", entries)
+        return module(translation, imports, ("ImageDataGenerator(", ")"), entries)
 
     def has_kernel(self, primitive: Primitive, channels: int | None) -> bool:
         if isinstance(primitive, Linear):

@@ -6,7 +6,13 @@ from augbridge.libraries.keras import choices, colour, filters, geometry, tables
 from augbridge.libraries.library import Library, Objects
 from augbridge.libraries.reader import Reader
 from augbridge.libraries.source import calls_of, module
-from augbridge.libraries.translation import Request, Translation, in_a_graph, resamples_in_place
+from augbridge.libraries.translation import (
+    Request,
+    Translation,
+    in_a_graph,
+    lost_settings,
+    resamples_in_place,
+)
 
 # Other layers may compute in the input's dtype, where uint8 wraps around or is refused.
 _CASTING = ("keras_cv.", *(f"keras.layers.{name}" for name in ("RandomFlip", "RandomRotation", "Rescaling")))
@@ -19,12 +25,13 @@ class Keras(Library):
     exports, imports = tables.EXPORTS, tables.IMPORTS
 
     def translate(self, request: Request) -> Translation:
-        return Translation(self.name, request, tuple(map(in_a_graph, self.judge(request))))
+        rows = tuple(map(in_a_graph, self.judge(request)))
+        return Translation(self.name, request, rows, lost_settings(request.spec) if request.stock else ())
 
     def source(self, translation: Translation) -> str:
         imports = "\n".join(f"import {name}" for name in sorted({"keras", self.name}))
         first = map(repr, opening_calls(translation))
-        return module(translation, imports, "keras.layers.Pipeline([", calls_of, first)
+        return module(translation, imports, ("keras.layers.Pipeline([", "])"), calls_of, first)
 
     def has_kernel(self, primitive: Primitive, channels: int | None) -> bool:
         if resamples_in_place(primitive):

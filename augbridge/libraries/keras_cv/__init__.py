@@ -18,7 +18,8 @@ class KerasCV(Keras):
         )
         if request.stock:
             caveat = "KerasCV's layers also augment in predict, and its colour layers ignore their seed."
-        return replace(super().translate(request), caveats=(caveat,))
+        translation = super().translate(request)
+        return replace(translation, caveats=(caveat, *translation.caveats))
 
     def objects(self) -> Objects:
         from augbridge.libraries.keras_cv import objects
