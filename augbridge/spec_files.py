@@ -27,10 +27,11 @@ def load(path: str | os.PathLike[str], *, functions: Functions | None = None) ->
 def schema() -> dict[str, Any]:
     """The JSON Schema of a spec file, with every op that is defined so far."""
     ops = {name: _record(REGISTRY[name]) for name in sorted(REGISTRY)}
+    # An op that needs no argument may be written as its bare name, or as "Name:" with nothing after it.
     optional = [name for name, op in ops.items() if not op["required"]]
     for name in optional:
         ops[name]["type"] = ["object", "null"]
-    one = {
+    named_op = {
         "type": "object",
         "properties": ops,
         "additionalProperties": False,
@@ -44,7 +45,7 @@ def schema() -> dict[str, Any]:
         "title": "augbridge spec",
         **spec,
         "required": ["ops"],
-        "$defs": {"op": {"anyOf": [{"enum": optional}, one]}},
+        "$defs": {"op": {"anyOf": [{"enum": optional}, named_op]}},
     }
 
 
@@ -93,7 +94,7 @@ def _record(kind: type) -> dict[str, Any]:
 
 
 def _in_schema_words(described: Any) -> Any:
-    """Pydantic leaves its own names on limits that follow a validator."""
+    """Pydantic writes "ge" for "minimum", and so on, where a limit comes after a validator."""
     words = {"ge": "minimum", "le": "maximum", "gt": "exclusiveMinimum", "lt": "exclusiveMaximum"}
     if isinstance(described, dict):
         return {words.get(key, key): _in_schema_words(value) for key, value in described.items()}
@@ -102,11 +103,8 @@ def _in_schema_words(described: Any) -> Any:
 
 def _range(span: Span) -> dict[str, Any]:
     names = ("exclusiveMinimum", "exclusiveMaximum") if span.exclusive else ("minimum", "maximum")
-    limits = {
-        name: limit
-        for name, limit in zip(names, (span.lowest, span.highest), strict=True)
-        if math.isfinite(limit)
-    }
+    ends = zip(names, (span.lowest, span.highest), strict=True)
+    limits = {name: limit for name, limit in ends if math.isfinite(limit)}
     value = {"type": "integer" if span.whole else "number", **limits}
     single = value if span.neutral is None else {"type": "number", "minimum": 0}
     return {"anyOf": [single, {"type": "array", "items": value, "minItems": 2, "maxItems": 2}]}

@@ -7,20 +7,19 @@ from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
-import numpy as np
 import typer
 
 from augbridge.augmenter import Augmenter, build
 from augbridge.cli.options import BackendOption, GreyOption, SeedOption, SpecOption, printable, read_spec
 from augbridge.comparing.pictures import result_levels
 from augbridge.comparing.progress import progress_bar
-from augbridge.core import pixels
 from augbridge.core.draws import derive_seed
 from augbridge.core.errors import DataError, SpecError
 from augbridge.core.writing import write_atomically
 from augbridge.data.files import find_images
 from augbridge.data.options import ColorMode, default_threads
 from augbridge.data.prefetch import map_ahead
+from augbridge.data.saving import as_picture
 from augbridge.data.sources import in_range
 from augbridge.ops.normalization import Normalization
 from augbridge.spec import Spec
@@ -86,7 +85,7 @@ def _target(destination: Path, name: Path, copy: int) -> Path:
 def _claim(
     destination: Path, names: list[Path], copies: int, settings: dict[str, Any], overwrite: bool
 ) -> None:
-    """Afterwards, each target that exists is one that this very command wrote."""
+    """Refuse or remove copies that other settings made, so that any copy which is left can be kept."""
     record = destination / _RECORD
     try:
         earlier = json.loads(record.read_bytes())
@@ -107,7 +106,7 @@ def _claim(
 def _write_copies(
     augment: Augmenter, source: Path, destination: Path, copies: int, color_mode: ColorMode, name: Path
 ) -> tuple[int, str]:
-    """How many were missing, and why the image failed if it did."""
+    """Write the copies of one image that are missing. Gives their number, and why it failed if it did."""
     from PIL import Image
 
     from augbridge.data.decoding import UnreadableImageError, read_image
@@ -118,15 +117,14 @@ def _write_copies(
     try:
         image = in_range(read_image(source / name, color_mode=color_mode), augment.spec.value_range)
         levels = result_levels(augment.spec, image[None])
-        augment.spec.output(*image.shape)
+        augment.spec.output(*image.shape)  # Raises if a crop does not fit this image.
     except DataError as error:
         return 0, f"{source / name}: {error.reason if isinstance(error, UnreadableImageError) else error}"
     (destination / name).parent.mkdir(parents=True, exist_ok=True)
     for copy in missing:
         # Draws follow the name, so adding files to the source changes no other copy.
         result = augment(image, index=derive_seed(name.as_posix()), epoch=copy)
-        result, file = pixels.cast(levels(result), np.dtype(np.uint8)), io.BytesIO()
-        picture = Image.fromarray(result[..., 0] if result.shape[-1] == 1 else result)
+        picture, file = as_picture(levels(result)), io.BytesIO()
         kind = Image.registered_extensions()[name.suffix.lower()]
         picture.save(file, kind, **({"quality": 95} if kind in ("JPEG", "WEBP") else {}))
         write_atomically(_target(destination, name, copy), file.getbuffer())

@@ -13,7 +13,7 @@ from augbridge.comparing.results import text_table
 from augbridge.core.errors import MissingLibraryError
 from augbridge.spec import Spec
 
-# Each of these meets a quirk that some translation compensates.
+# For each of these, some library behaves otherwise than documented, and our translation makes up for it.
 _SELF_CHECK = Spec(
     [
         ops.HorizontalFlip(),
@@ -27,18 +27,9 @@ _SELF_CHECK = Spec(
         ops.Rescale(1 / 255),
     ]
 )
-_PACKAGES = (
-    "augbridge",
-    "numpy",
-    "numba",
-    "opencv",
-    "pillow",
-    "albumentations",
-    "keras",
-    "tensorflow",
-    "jax",
-    "torch",
-)
+_ESSENTIALS = ("augbridge", "numpy", "numba", "opencv", "pillow")
+_PACKAGES = (*_ESSENTIALS, "albumentations", "keras", "tensorflow", "jax", "torch")
+_STATES = {"same": "works", "different": "does not behave as augbridge assumes", "not run": "fails"}
 
 
 def doctor(backend: BackendsOption = None) -> None:
@@ -47,9 +38,8 @@ def doctor(backend: BackendsOption = None) -> None:
     Exits with 1 if a backend that is installed does not work.
     """
     installed = {(each.name.lower(), each.version) for each in metadata.distributions() if each.name}
-    typer.echo(
-        text_table(("package", "version"), sorted(e for e in installed if e[0].startswith(_PACKAGES)), 2)
-    )
+    ours = sorted((name, version) for name, version in installed if name.startswith(_PACKAGES))
+    typer.echo(text_table(("package", "version"), ours, text_columns=2))
     result = compare(_SELF_CHECK, backends=backend or None, adapters=(), size=(48, 64), draws=128)
     columns = result.studies[0].columns
     typer.echo(f"\nHardware: {result.hardware}\n")
@@ -66,6 +56,4 @@ def _state(column: Column) -> str:
         BACKENDS[column.name].check_installed()
     except MissingLibraryError:
         return "not available"
-    return {"same": "works", "different": "does not behave as augbridge assumes", "not run": "fails"}[
-        column.verdict
-    ]
+    return _STATES[column.verdict]

@@ -24,9 +24,10 @@ def import_(
 ) -> None:
     """Print what the pipeline in FILE really does, and write it as a spec file."""
     out = out or file.with_name(f"{file.stem}.spec.yaml")
-    if out.exists() and (not force or out.resolve() == file.resolve()):
-        way = "Choose another name with --out" + ", or pass --force" * (out.resolve() != file.resolve())
-        raise SpecError(f"{out} exists. {way}.")
+    if out.exists() and out.resolve() == file.resolve():
+        raise SpecError(f"{out} exists. Choose another name with --out.")
+    if out.exists() and not force:
+        raise SpecError(f"{out} exists. Choose another name with --out, or pass --force.")
     report = read_pipeline(file, size, value_range, intent)
     typer.echo(report)
     report.spec.save(out)

@@ -47,8 +47,8 @@ def read_specs(names: list[str] | None) -> dict[str, Spec]:
 
 
 def check_report_path(path: Path) -> None:
-    """Before the long work, not after it."""
-    is_json(path)
+    """Refuse a path that cannot be written before the long work, not after it."""
+    is_json(path)  # Raises for an ending that is neither HTML nor JSON.
     if not path.parent.is_dir():
         raise SpecError(
             f"Cannot write {path}: there is no folder {path.parent}. Make it, or give another path."
@@ -62,7 +62,7 @@ def report(result: Result, path: Path) -> None:
 
 
 def printable(text: str) -> str:
-    """File names can hold control characters, and bytes that are not text."""
+    """`text` with control characters and undecodable bytes escaped, as file names can hold them."""
     return "".join(
         letter if letter.isprintable() or letter == "\n" else ascii(letter)[1:-1] for letter in text
     )

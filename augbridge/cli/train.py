@@ -15,7 +15,7 @@ from augbridge.cli.options import (
     read_specs,
     report,
 )
-from augbridge.comparing.training.experiment import compare_training
+from augbridge.comparing.training.experiment import CHECKPOINTS, compare_training
 from augbridge.core.errors import DataError
 from augbridge.core.optional import require
 from augbridge.data.files import class_folders
@@ -33,9 +33,7 @@ def train(
     epochs: Annotated[int, typer.Option(min=1)] = 20,
     seeds: Annotated[int, typer.Option(min=1, help="How many times each arm is trained.")] = 3,
     batch_size: Annotated[int, typer.Option(min=1)] = 32,
-    checkpoints: Annotated[Path, typer.Option(help="Where each epoch is saved.")] = Path(
-        "augbridge-training"
-    ),
+    checkpoints: Annotated[Path, typer.Option(help="Where each epoch is saved.")] = Path(CHECKPOINTS),
     output: ReportOption = Path("augbridge-training.html"),
 ) -> None:
     """Train a small network with and without a spec, and compare. Run it again to resume."""
@@ -61,7 +59,7 @@ def train(
 
 
 def small_network(classes: int) -> Any:
-    """It takes images of any size, in any units."""
+    """A compiled classifier that takes images of any size, in any units."""
     keras = require("keras")
     # At the default momentum the statistics lag behind for hundreds of steps.
     layers, normalization = [], partial(keras.layers.BatchNormalization, momentum=0.9)

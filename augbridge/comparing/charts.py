@@ -25,11 +25,8 @@ def distribution(trial: Trial, name: str, columns: Iterable[str]) -> str:
     axes = _axes(3.0, 1.7)
     lines = [(trial.expected, {"color": "#d0d5dd", "linewidth": 7})]
     for number, column in enumerate(columns):
-        lines += (
-            [(trial.measured[column], {"color": colour(number), "linewidth": 1.1})]
-            if column in trial.measured
-            else []
-        )
+        if column in trial.measured:
+            lines.append((trial.measured[column], {"color": colour(number), "linewidth": 1.1}))
     shares = np.linspace(0, 1, 101)
     for measured, style in lines:
         if len(values := known(measured[name])):

@@ -24,10 +24,10 @@ def hardware() -> str:
     cpuinfo = Path("/proc/cpuinfo")
     named = cpuinfo.exists() and re.search(r"model name\s*: (.+)", cpuinfo.read_text())
     processor = named[1] if named else platform.processor() or platform.machine()
-    return ", ".join([processor, f"{usable_cores()} cores", *accelerators(), platform.system()])
+    return ", ".join([processor, f"{usable_cores()} cores", *_accelerators(), platform.system()])
 
 
-def accelerators() -> list[str]:
+def _accelerators() -> list[str]:
     """The devices besides the CPU that Keras can use, if it is loaded."""
     if not (keras := sys.modules.get("keras")):
         return []
@@ -36,10 +36,8 @@ def accelerators() -> list[str]:
         return [device.device_kind for device in framework.devices() if device.platform != "cpu"]
     if framework.__name__ == "torch":
         return [framework.cuda.get_device_name(number) for number in range(framework.cuda.device_count())]
-    details = map(
-        framework.config.experimental.get_device_details, framework.config.list_physical_devices("GPU")
-    )
-    return [entry.get("device_name", "GPU") for entry in details]
+    details = framework.config.experimental.get_device_details
+    return [details(gpu).get("device_name", "GPU") for gpu in framework.config.list_physical_devices("GPU")]
 
 
 def software() -> str:

@@ -12,18 +12,18 @@ Specs: TypeAlias = Spec | Sequence[Spec] | Mapping[str, Spec]
 
 def named_specs(specs: Specs) -> dict[str, Spec]:
     if not isinstance(specs, Mapping):
-        listed = list(specs) if isinstance(specs, list | tuple) else [specs]
-        known = [
-            next((name for name, preset in presets.ALL.items() if preset == spec), "") for spec in listed
-        ]
-        numbers = [f"spec {number}" for number in range(1, len(listed) + 1)] if listed[1:] else ["spec"]
+        given = [check_spec(spec) for spec in (specs if isinstance(specs, list | tuple) else [specs])]
         specs = {
-            name or number: check_spec(spec)
-            for name, number, spec in zip(known, numbers, listed, strict=False)
+            _preset_name(spec) or (f"spec {number}" if len(given) > 1 else "spec"): spec
+            for number, spec in enumerate(given, 1)
         }
     if not specs:
         raise SpecError("There is no spec to compare. Give one, a list, or a dict from names to specs.")
     return {str(name): check_spec(spec) for name, spec in specs.items()}
+
+
+def _preset_name(spec: Spec) -> str | None:
+    return next((name for name, preset in presets.ALL.items() if preset == spec), None)
 
 
 def listed(names: str | Sequence[str]) -> list[str]:

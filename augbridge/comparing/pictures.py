@@ -10,23 +10,13 @@ from PIL import Image, ImageColor, ImageDraw
 from augbridge.augmenter import build
 from augbridge.comparing.samples import Picture
 from augbridge.core.roles import BoxFormat
+from augbridge.data.saving import as_picture
 from augbridge.ops.normalization import LinearUnits, Normalization
 from augbridge.spec import Spec
 from augbridge.targets.formats import corners
 
-COLOURS = (
-    "#0072b2",
-    "#e69f00",
-    "#009e73",
-    "#d55e00",
-    "#cc79a7",
-    "#56b4e9",
-    "#7b3fb8",
-    "#8c6d31",
-    "#e7298a",
-    "#344054",
-)
-"""Distinct to people with the common kinds of colour blindness, as far as the first six go."""
+_COLOUR_BLIND_SAFE = ("#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7", "#56b4e9")
+COLOURS = (*_COLOUR_BLIND_SAFE, "#7b3fb8", "#8c6d31", "#e7298a", "#344054")
 SIDE = 224
 FULL_DIFFERENCE = 16
 """The levels at which a difference map is at its darkest."""
@@ -100,7 +90,7 @@ def as_jpeg(image: Image.Image) -> str:
 
 
 def _scaled(rgb: np.ndarray) -> Image.Image:
-    image = Image.fromarray(np.nan_to_num(rgb).clip(0, 255).round().astype(np.uint8))
+    image = as_picture(rgb)
     scale = SIDE / max(image.size)
     size = max(1, round(image.width * scale)), max(1, round(image.height * scale))
     return image.resize(size, Image.Resampling.NEAREST if scale > 2 else Image.Resampling.BILINEAR)

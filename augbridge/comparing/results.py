@@ -42,16 +42,15 @@ def is_json(path: PathLike) -> bool:
     return suffix == ".json"
 
 
-def text_table(headings: Sequence[str], rows: Iterable[Sequence[str]], words: int) -> str:
-    """The first `words` columns are text, and the rest are figures."""
+def text_table(headings: Sequence[str], rows: Iterable[Sequence[str]], text_columns: int) -> str:
+    """The first `text_columns` are aligned left, and the figures after them right."""
     from rich.console import Console
     from rich.table import Column, Table
 
-    columns = (Column(name, justify="left" if i < words else "right") for i, name in enumerate(headings))
+    columns = (Column(h, justify="left" if i < text_columns else "right") for i, h in enumerate(headings))
     table, text = Table(*columns, box=None, pad_edge=False), io.StringIO()
     for row in rows:
         table.add_row(*row)
-    Console(file=text, width=1000, markup=False, emoji=False, force_jupyter=False, color_system=None).print(
-        table
-    )
+    plain = Console(file=text, width=1000, markup=False, emoji=False, force_jupyter=False, color_system=None)
+    plain.print(table)
     return "\n".join(line.rstrip() for line in text.getvalue().splitlines())

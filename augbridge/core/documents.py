@@ -18,16 +18,7 @@ MAX_BYTES = 2**30
 MAX_DEPTH = 64
 MAX_VALUES = 100_000
 
-_WORDS = {
-    "": None,
-    "~": None,
-    "null": None,
-    "none": None,
-    "true": True,
-    "yes": True,
-    "false": False,
-    "no": False,
-}
+_WORDS = dict.fromkeys(("", "~", "null", "none")) | {"true": True, "yes": True, "false": False, "no": False}
 _NUMBER = r"[-+]?(?:\d{1,40}(?:\.\d{0,40})?|\.\d{1,40})(?:[eE][-+]?\d{1,3})?"
 
 _LINE_START = rb"(?m)^(?:\xef\xbb\xbf)?[ \t]*"
@@ -36,7 +27,7 @@ _PASTED: tuple[tuple[bytes, bytes, Any], ...] = (
     (b"```", _LINE_START + rb"```[^\r\n]*", b""),
     (b"// ", _LINE_START + rb"//[^\r\n]*|[ \t]//[^\"'\r\n]*(?=\r?$)", b""),
 )
-"""No-break spaces, Markdown's fences and `//` comments: a sign that is quick to find, and what to replace."""
+"""No-break spaces, Markdown's fences and `//` comments: (bytes to look for first, pattern, replacement)."""
 
 
 class Text(str):
@@ -112,8 +103,11 @@ def _as_meant(content: bytes) -> bytes:
 
 
 class _Builder:
+    """Counts values and depth as it builds. An alias counts as all that it stands for."""
+
     def __init__(self, events: Iterator[Any]) -> None:
         self._events, self._count = events, 0
+        # For each anchor: its value, how many values that holds, and how many levels deep it goes.
         self._anchors: dict[str, tuple[Any, int, int]] = {}
         self._deepest = 0
 
@@ -133,11 +127,8 @@ class _Builder:
             raise PlacedError(f"A spec takes no tags such as {event.tag}. Write plain values.", line)
         count, deepest, self._deepest = self._count, self._deepest, depth
         self._grow(1, depth, line)
-        value = (
-            self._scalar(event, line)
-            if isinstance(event, yaml.ScalarEvent)
-            else self._collection(event, depth)
-        )
+        is_scalar = isinstance(event, yaml.ScalarEvent)
+        value = self._scalar(event, line) if is_scalar else self._collection(event, depth)
         if event.anchor:
             self._anchors[event.anchor] = value, self._count - count, self._deepest - depth
         self._deepest = max(self._deepest, deepest)

@@ -18,13 +18,14 @@ class CachedFiles:
     def __init__(
         self, paths: list[str], mask_paths: list[str] | None, options: FileOptions, value_range: Pair
     ) -> None:
-        self._arguments = paths, mask_paths, options, value_range
-        self._paths, self._mask_paths, self._options, self._value_range = self._arguments
+        self._paths, self._mask_paths = paths, mask_paths
+        self._options, self._value_range = options, value_range
         self.shape = len(paths), *options.target_size, CHANNELS[options.color_mode]
+        # Without masks this has no channels, so the arrays of masks are empty.
         self._mask_shape = *options.target_size, int(mask_paths is not None)
         each = math.prod(self.shape[1:]) + math.prod(self._mask_shape) * MASK_DTYPE.itemsize
         room = min(len(paths), options.cache_bytes // each)
-        # The system commits these pages only as they are written.
+        # These take no memory until they are written.
         self._images = np.empty((room, *self.shape[1:]), np.uint8)
         self._masks = np.empty((room, *self._mask_shape), MASK_DTYPE)
         self._is_kept = np.zeros(len(paths), bool)
@@ -39,7 +40,7 @@ class CachedFiles:
         return in_range(images, self._value_range), None if self._mask_paths is None else masks
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return CachedFiles, self._arguments
+        return CachedFiles, (self._paths, self._mask_paths, self._options, self._value_range)
 
     def _decode(self, row: int) -> tuple[np.ndarray, np.ndarray | int]:
         options = self._options

@@ -18,6 +18,7 @@ MAX_PIXELS = 2**30
 CHANNELS = {"grayscale": 1, "rgb": 3, "rgba": 4}
 
 _TO_RGBA = {1: cv2.COLOR_GRAY2RGBA, 3: cv2.COLOR_BGR2RGBA, 4: cv2.COLOR_BGRA2RGBA}
+# OpenCV's "grayscale" flags are the bare reductions, which combine with a flag for colour.
 _REDUCED = {
     8: cv2.IMREAD_REDUCED_GRAYSCALE_8,
     4: cv2.IMREAD_REDUCED_GRAYSCALE_4,

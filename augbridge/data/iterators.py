@@ -102,11 +102,13 @@ class Flow(KerasInput):
 
     def _start(self) -> None:
         self._lock = new_lock()
+        # The step that is expected next, and the batches being made from it on, if any are.
         self._ahead: dict[int, Iterator[Any] | None] = {}
 
     def _claim(self, steps: int | None = None) -> int:
         """Move past `steps` batches, or a whole epoch, and return the first of them."""
         with self._lock:
+            # An epoch begins at its first batch, unless `seek` or `resume=` asked for this very step.
             if steps is None and self._step != self._sought:
                 self.reset()
             first = self._step

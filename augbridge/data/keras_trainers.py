@@ -45,7 +45,7 @@ class KerasInput:
 
     @property  # type: ignore[misc]
     def __class__(self) -> type:
-        """`isinstance` asks this, so the answer can follow an import that comes after the flow was made."""
+        """Makes `isinstance` take a flow for Keras's input types, even if Keras is imported after it."""
         bases: tuple[Any, ...] = type(self), *keras_internals.loaded_input_types()
         return _inheriting(bases)
 

@@ -148,8 +148,8 @@ def _class_numbers(
     present = {tag for row in tags for tag in row}
     if len({isinstance(tag, str) for tag in present}) > 1:
         raise DataError(f"The column {column.name!r} mixes text and numbers. Convert it with .astype(str).")
-    chosen = classes is not None and len(classes) > 0
-    class_indices = number_classes(classes if classes is not None and chosen else sorted(present))
+    chosen = [] if classes is None else list(classes)
+    class_indices = number_classes(chosen or sorted(present))
     if not present & set(class_indices):
         raise DataError(
             f"No row is of the classes {list(class_indices)[:10]}. The column {column.name!r} "

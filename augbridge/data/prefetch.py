@@ -18,7 +18,7 @@ from augbridge.core import forking  # noqa: F401 - see the end of this file.
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 
-# With these queued, a thread goes straight on to its next task, and keeps the core that it is on.
+# Tasks queued beyond one a thread, so that a thread finds its next task waiting and need not end.
 _SPARE_TASKS = 2
 
 
@@ -27,6 +27,8 @@ class _Worker(threading.Thread):
 
 
 class _Crew:
+    """Up to `size` threads, started as tasks come."""
+
     def __init__(self, size: int) -> None:
         self._size, self._busy = size, 0
         self._tasks: deque[tuple[Future[Any], Callable[[], Any]]] = deque()
@@ -38,8 +40,8 @@ class _Crew:
         with _starting:
             with self._lock:
                 self._tasks.append((future, work))
-                hire = self._busy < self._size
-                self._busy += hire
+                if hire := self._busy < self._size:
+                    self._busy += 1
             if hire:
                 worker = _Worker(target=self._work, name="augbridge-prefetch", daemon=False)
                 self._workers = [*filter(_Worker.is_alive, self._workers), worker]

@@ -2,6 +2,7 @@
 
 import secrets
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -25,11 +26,16 @@ class ImageSaver:
             raise SpecError(f"Cannot make save_to_dir={self._folder}: {error.strerror}.") from error
 
     def save(self, images: np.ndarray, ids: np.ndarray, value_range: Pair | None) -> None:
-        from PIL import Image
-
         for image, number in zip(images, ids, strict=True):
             low, high = value_range or (image.min(), image.max())
-            levels = np.rint((image - low) * (255 / ((high - low) or 1))).clip(0, 255).astype(np.uint8)
             # The random part keeps a later epoch or run from overwriting this file.
             name = f"{self._prefix}_{number}_{secrets.token_hex(6)}.{self._format}"
-            Image.fromarray(levels[..., 0] if levels.shape[-1] == 1 else levels).save(self._folder / name)
+            as_picture((image - low) * (255 / ((high - low) or 1))).save(self._folder / name)
+
+
+def as_picture(levels: np.ndarray) -> Any:
+    """(H, W, C) levels from 0 to 255 as a Pillow image."""
+    from PIL import Image
+
+    whole = np.nan_to_num(levels).clip(0, 255).round().astype(np.uint8)
+    return Image.fromarray(whole[..., 0] if whole.shape[-1] == 1 else whole)

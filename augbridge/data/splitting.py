@@ -1,5 +1,6 @@
 """Which samples belong to a subset, a shard and a batch. Nothing here depends on a seed."""
 
+import math
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from typing import Any
@@ -30,7 +31,7 @@ def shard_rows(rows: np.ndarray, options: FlowOptions) -> tuple[np.ndarray, int]
     rank, count = options.shard
     if len(rows) < count:
         raise DataError(f"{len(rows)} images cannot fill {count} shards. Use fewer shards.")
-    return rows[rank::count], -(-len(rows[::count]) // options.batch_size)
+    return rows[rank::count], math.ceil(len(rows[::count]) / options.batch_size)
 
 
 def batch_bounds(samples: int, batches: int, batch_size: int) -> np.ndarray:

@@ -8,6 +8,7 @@ import pytest
 import reference
 
 import augbridge as ab
+from augbridge.comparing.training.runs import _state
 
 LABELS = np.arange(24) % 4
 DATA = reference.photos(12, 12)[LABELS], LABELS
@@ -98,3 +99,13 @@ def test_mistakes_are_named_before_any_training():
         train(backends=["cpu", "idf"], build=None)
     with pytest.raises(ab.DataError, match="same order"):
         ab.compare_training(build_model, iter([DATA]), DATA, SPEC)
+
+
+def test_checkpoints_hold_no_state_of_the_range_check():
+    """A checkpoint lists its variables by position, so one more would make earlier files unreadable."""
+    import keras
+
+    layer = ab.as_layer(ab.presets.mnist)
+    model = keras.Sequential([keras.Input((8, 8, 1)), layer])
+    model.compile("sgd", "mse")
+    assert len(_state(model)) == len(model.weights) + len(model.optimizer.variables)

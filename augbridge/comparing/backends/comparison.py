@@ -83,10 +83,11 @@ def compare(
 def _check_options(backends: list[str], own: dict[str, Run], adapters: list[str], draws: Any) -> None:
     for name in backends:
         get_backend(name)
-    for name in own.keys() & backends:
-        raise SpecError(f"A pipeline and a backend are both named {name!r}. Give the pipeline another name.")
-    for name in set(adapters) - speed.ADAPTERS.keys():
-        raise SpecError(f"There is no adapter {name!r}. {suggest(name, speed.ADAPTERS)}")
+    if clash := next((name for name in backends if name in own), None):
+        raise SpecError(f"A pipeline and a backend are both named {clash!r}. Give the pipeline another name.")
+    for name in adapters:
+        if name not in speed.ADAPTERS:
+            raise SpecError(f"There is no adapter {name!r}. {suggest(name, speed.ADAPTERS)}")
     if not isinstance(draws, Integral) or int(draws) < _FEWEST_DRAWS:
         raise SpecError(f"draws={draws!r} cannot tell two distributions apart. Give {_FEWEST_DRAWS} or more.")
 
@@ -117,10 +118,9 @@ class _Bench:
             self._difference(found["images"], wanted["images"])
             for found, wanted in zip(column.replayed, self._expected, strict=True)
         ]
-        column.free = pictures_of(build(spec, name, seed=derive_seed(self._seed, name))(sample.as_batch()))
-        self._measure(
-            column, self.trials, lambda trial: runner(trial.spec, name, derive_seed(self._seed, name))
-        )
+        seed = derive_seed(self._seed, name)
+        column.free = pictures_of(build(spec, name, seed=seed)(sample.as_batch()))
+        self._measure(column, self.trials, lambda trial: runner(trial.spec, name, seed))
 
     def run_pipeline(self, column: Column, run: Run, timed: bool) -> None:
         column.runs_as = "your own"
@@ -159,6 +159,7 @@ class _Bench:
             column.timings[adapter] = reason
 
     def _measure(self, column: Column, chosen: list[Trial], run_of: Callable[[Trial], Run]) -> None:
+        # Nothing is stored until all have run, so that a column that fails leaves no readings.
         measured = [trial.measure(run_of(trial), self._draws) for trial in chosen]
         for trial, values in zip(chosen, measured, strict=True):
             trial.measured[column.name] = values

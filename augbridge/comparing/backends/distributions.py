@@ -58,9 +58,8 @@ class Trial:
         measured, size = Measured(), 1 if self.spec.draws_per_batch else min(_BATCH, count)
         for probe in self.probes:
             image = Levels(*self.spec.value_range).undo(probe.image)
-            batch = np.repeat(
-                (image.round() if self.dtype.kind == "u" else image).astype(self.dtype)[None], size, 0
-            )
+            image = image.round() if self.dtype.kind in "iu" else image
+            batch = np.repeat(image.astype(self.dtype)[None], size, 0)
             levels = result_levels(self.spec, batch[:1])
             results = (result for _ in range(0, count, size) for result in run(batch.copy()))
             readings = [probe.read(levels(result)) for result in results]
@@ -70,7 +69,7 @@ class Trial:
         return measured
 
     def parameters(self) -> list[str]:
-        """Those that vary in the spec, or on which a column departs from it."""
+        """The parameters that vary in the spec, or on which a column departs from it."""
 
         def matters(name: str, values: np.ndarray) -> bool:
             varies = (
@@ -92,13 +91,9 @@ class Trial:
         samples = known(self.measured[column][name]), known(self.expected[name])
         if min(map(len, samples)) < _FEWEST_READINGS:
             return None
-        return max(
-            0.0,
-            *(
-                float((_below(a, a) - _below(b, a + self.precision[name])).max())
-                for a, b in (samples, samples[::-1])
-            ),
-        )
+        slack = self.precision[name]
+        gaps = (_below(a, a) - _below(b, a + slack) for a, b in (samples, samples[::-1]))
+        return max(0.0, *(float(gap.max()) for gap in gaps))
 
     def departure(self, column: str, name: str) -> str:
         """How a column's draws differ from the spec's by more than chance explains, or nothing."""
@@ -119,7 +114,8 @@ class Trial:
     def findings(self, column: str) -> Iterator[str]:
         measured = self.measured[column]
         yield from filter(None, (self.departure(column, name) for name in self.expected))
-        for name in self.expected.keys() & {"mirrored"}:
+        # A draw in which the markers were cut off or erased gives no reading of "mirrored".
+        if (name := "mirrored") in self.expected:
             shares = [np.isfinite(values[name]).mean() for values in (measured, self.expected)]
             if abs(shares[0] - shares[1]) > MAX_DISTANCE + _chance(measured[name], self.expected[name]):
                 yield "the markers stay whole in {:.0%} of draws, and in {:.0%} of the spec's".format(*shares)
@@ -135,12 +131,10 @@ class Trial:
         if values.shape[1] < 4 * _FEWEST_READINGS:
             return math.nan
         spreads = np.ptp(np.percentile(values, (20, 80), axis=1), axis=0)
-        varies = all(spread > 4 * self.precision[name] for name, spread in zip(names, spreads, strict=True))
-        return (
-            float(np.corrcoef(np.clip(values.T, *np.percentile(values, (10, 90), axis=1)).T)[0, 1])
-            if varies
-            else math.nan
-        )
+        if not all(spread > 4 * self.precision[name] for name, spread in zip(names, spreads, strict=True)):
+            return math.nan
+        without_outliers = np.clip(values.T, *np.percentile(values, (10, 90), axis=1)).T
+        return float(np.corrcoef(without_outliers)[0, 1])
 
 
 def trials(spec: Spec, images: np.ndarray) -> list[Trial]:
@@ -160,13 +154,10 @@ def _alone(spec: Spec, op: Op, step: Step, images: np.ndarray) -> Trial:
     # An op that keeps the size does the same to a smaller image, sooner.
     if step.after.size == before.size and not _names_a_size(op):
         size = tuple(max(1, round(side * min(1, _LONGEST_PROBE / max(size)))) for side in size)
-    units = {
-        "ops": [op],
-        "value_range": before.value_range,
-        "fill_value": spec.fill_value * (spec.fill == "constant"),
-    }
+    fill_value = spec.fill_value if spec.fill == "constant" else 0.0
+    alone = spec.replace(ops=[op], value_range=before.value_range, fill_value=fill_value)
     dtype = np.dtype(np.float32) if before.normalized else images.dtype
-    return Trial(repr(op), spec.replace(**units), _probes(op, size[0], size[1], before.channels or 1), dtype)
+    return Trial(repr(op), alone, _probes(op, size[0], size[1], before.channels or 1), dtype)
 
 
 def _names_a_size(op: Op) -> bool:
@@ -178,11 +169,12 @@ def _probes(op: Op | None, height: int, width: int, channels: int) -> list[Probe
         return [probes.coordinates(height, width)]
     if op and not op.moves_pixels:
         return [probes.tones(height, width, channels, with_detail=True)]
-    # Each interpolation costs detail, and their number is no part of a spec's meaning.
+    # Fine detail is not judged: each resampling blurs it, and backends may resample any number of times.
     return [probes.markers(height, width, channels), probes.tones(height, width, channels, with_detail=False)]
 
 
 def known(values: np.ndarray) -> np.ndarray:
+    """The values that could be read, in order."""
     return np.sort(values[np.isfinite(values)])
 
 

@@ -17,6 +17,7 @@ from augbridge.ops import Op
 from augbridge.spec import Spec
 
 _LEVELS_AN_OP = 1.5
+"""The mean error that rounding and resampling may add with each op."""
 
 
 @dataclass
@@ -38,6 +39,7 @@ class Column:
     on_our_kernels: list[str] = field(default_factory=list)
     """The ops that the library has no way to replay."""
     free: list[Picture] = field(default_factory=list, repr=False)
+    """The sample under the column's own random draws."""
     timings: dict[str, Timing | str] = field(default_factory=dict)
     """By adapter. Text says why one did not run."""
 
@@ -86,17 +88,13 @@ class Study:
 
     @property
     def error_limit(self) -> float:
-        """The errors of separate ops add as squares."""
+        """The most that a replayed image may be off. The errors of separate ops add as squares."""
         return _LEVELS_AN_OP * math.sqrt(max(len(self.spec.ops), 1))
 
     @property
     def fastest(self) -> tuple[Column, str, Timing] | None:
         """Among the columns that do what the spec says."""
-        right = (
-            (column, *column.fastest)
-            for column in self.columns
-            if column.verdict == "same" and column.fastest
-        )
+        right = ((each, *each.fastest) for each in self.columns if each.verdict == "same" and each.fastest)
         return max(right, key=lambda entry: entry[2].images_per_second, default=None)
 
     def to_dict(self) -> dict[str, Any]:
@@ -114,30 +112,19 @@ class Study:
             timings = {key: t._asdict() if isinstance(t, Timing) else t for key, t in column.timings.items()}
             return {key: getattr(column, key) for key in told} | {"draws": draws(column), "timings": timings}
 
-        shape = self.sample.images.shape[1:]
-        return {
-            "name": self.name,
-            "spec": self.spec.to_dict(),
-            "shape": shape,
-            "columns": [*map(plain, self.columns)],
-        }
+        shape, columns = self.sample.images.shape[1:], [plain(column) for column in self.columns]
+        return {"name": self.name, "spec": self.spec.to_dict(), "shape": shape, "columns": columns}
 
     def __str__(self) -> str:
         def row(column: Column) -> list[str]:
             adapter, timing = column.fastest or ("", None)
             error = "" if column.error is None else f"{column.error:.2f}"
-            return [
-                column.name,
-                column.verdict,
-                column.runs_as,
-                adapter,
-                error,
-                f"{timing.images_per_second:,.0f}" if timing else "",
-            ]
+            rate = f"{timing.images_per_second:,.0f}" if timing else ""
+            return [column.name, column.verdict, column.runs_as, adapter, error, rate]
 
         headings = self.name, "verdict", "runs as", "fastest through", "error (levels)", "images/s"
         notes = [f"{c.name}: {note}" for c in self.columns for note in filter(None, (c.failure, *c.findings))]
-        return "\n".join([text_table(headings, map(row, self.columns), words=4), *notes])
+        return "\n".join([text_table(headings, map(row, self.columns), text_columns=4), *notes])
 
 
 @dataclass(frozen=True, repr=False)

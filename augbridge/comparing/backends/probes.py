@@ -44,10 +44,8 @@ def markers(height: int, width: int, channels: int) -> Probe:
     import cv2
 
     side = min(height, width)
-    centres, radii = (
-        np.array([[0.17, -0.15], [0.0, 0.17], [-0.15, -0.13]]) * side,
-        np.array([0.05, 0.07, 0.1]) * side,
-    )
+    centres = np.array([[0.17, -0.15], [0.0, 0.17], [-0.15, -0.13]]) * side
+    radii = np.array([0.05, 0.07, 0.1]) * side
     distances = np.linalg.norm(_points(height, width)[:, :, None] - centres, axis=-1)
     image = 70 + 120 * (radii + 0.5 - distances).clip(0, 1).max(axis=-1)
 
@@ -66,7 +64,7 @@ def markers(height: int, width: int, channels: int) -> Probe:
         )
         found = (np.stack([x, y], 1) / mass[:, None] - (np.array(grey.shape[::-1]) - 1) / 2)[mass.argsort()]
         growth = np.diff(np.log(np.sort(mass)))
-        # A disc that is partly erased would be taken for another.
+        # Discs are told apart by their areas, which about double. A partly erased one breaks that pattern.
         return _motion(centres, found, result.shape) if (abs(growth - 0.75) < 0.45).all() else {}
 
     precision = _precision(max(0.015, 1.5 / side), height, width)
@@ -91,10 +89,8 @@ def tones(height: int, width: int, channels: int, *, with_detail: bool) -> Probe
             found["fine detail"] = np.sqrt(np.square(np.diff(grey, 2)).sum() / grey.size)
         if len(means) == 3:
             colour = means @ np.exp(2j * np.pi / 3 * np.arange(3))
-            found |= {
-                "saturation": abs(colour) / max(grey.mean(), 1),
-                "hue (degrees)": np.degrees(np.angle(colour)),
-            }
+            found["saturation"] = abs(colour) / max(grey.mean(), 1)
+            found["hue (degrees)"] = np.degrees(np.angle(colour))
         return found
 
     neutral = statistics(image)
@@ -140,7 +136,7 @@ def _motion(sources: np.ndarray, places: np.ndarray, shape: tuple[int, ...]) -> 
 
 
 def _degrees(angle: float) -> float:
-    """The seam lies off 180, so that half turns do not fall on both sides of it."""
+    """`angle` within -172..188. Wrapping at 180 would scatter the readings of a half turn to both ends."""
     return (angle + 172) % 360 - 172
 
 

@@ -16,12 +16,12 @@ from augbridge.ops.choice import Choice
 from augbridge.ops.foreign import Foreign
 from augbridge.spec import Spec
 
-# These draw from one range many times, so one value of it would be nothing like them.
+# These draw many values from one range, say one for each corner, so pinning it to one value would undo them.
 _PATTERNS = (Perspective, Elastic, GridDistortion, CoarseDropout)
 
 
 class SharedDraw(Group, abstract=True):
-    """No library has a rule for this, so each bridges it, with the draws that the engines use."""
+    """Wraps an op that cannot be pinned. No library translates this, so all run it on our own draws."""
 
     __init__ = Group.__init__
 
@@ -74,7 +74,7 @@ def _chosen(op: Choice | ColorJitter | Affine, rng: np.random.Generator) -> Sequ
 
 
 def _still_draws(op: Op, frame: Frame, rng: np.random.Generator) -> bool:
-    """As noise and shuffles do."""
+    """Whether an op is random even with every range pinned, as noise and shuffles are."""
     frame = frame if frame.has_size else replace(frame, height=64, width=64)
     return repr(op.lower(_draws(rng, 16), frame)) != repr(op.lower(_draws(rng, 16), frame))
 

@@ -15,6 +15,7 @@ from augbridge.backends import get_backend
 from augbridge.comparing.backends.distributions import Run, runner
 from augbridge.core.optional import require
 from augbridge.data.flows import flow
+from augbridge.data.options import default_threads
 from augbridge.integrations.as_layer import as_layer
 from augbridge.integrations.tf_data import map_dataset
 from augbridge.spec import Spec
@@ -64,11 +65,9 @@ def _layer(spec: Spec, backend: str, batches: np.ndarray) -> Pass:
 
     class Training(keras.Model):  # type: ignore[name-defined]
         def call(self, images: Any) -> Any:
-            return (
-                self.augment({"images": images}, training=True)["images"]
-                if spec.mixes
-                else self.augment(images, training=True)
-            )
+            if spec.mixes:
+                return self.augment({"images": images}, training=True)["images"]
+            return self.augment(images, training=True)
 
     model = Training()
     model.augment = layer
@@ -90,14 +89,12 @@ def serves(adapter: str, backend: str) -> bool:
 
 def batches_of(images: np.ndarray) -> np.ndarray:
     """(batches, 32, H, W, C): enough to keep the cores busy."""
-    from augbridge.data.options import default_threads
-
     count = np.clip(_VALUES_A_PASS // (BATCH * images[0].size), min(default_threads(), 4), 16)
     return np.resize(images, (count, BATCH, *images.shape[1:]))
 
 
 def time_passes(make: Callable[[], Pass], images: int, seconds: float) -> Timing:
-    """Whole passes are timed, so that no batch counts which was made ahead of the clock."""
+    """Times whole passes: within a pass, prefetching could make batches before the clock starts."""
     with _resident_memory() as sizes:
         start = time.perf_counter()
         one_pass = make()

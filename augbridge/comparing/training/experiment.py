@@ -18,6 +18,8 @@ from augbridge.core.errors import SpecError
 from augbridge.data.files import PathLike
 from augbridge.integrations.as_layer import as_layer
 
+CHECKPOINTS = "augbridge-training"
+
 
 def compare_training(
     build_model: Callable[[], Any],
@@ -29,7 +31,7 @@ def compare_training(
     epochs: int = 10,
     seeds: int | Sequence[int] = 3,
     in_model: str | Sequence[str] = (),
-    checkpoints: PathLike | None = "augbridge-training",
+    checkpoints: PathLike | None = CHECKPOINTS,
     progress: bool = True,
     **flow_options: Any,
 ) -> TrainingComparison:
@@ -54,10 +56,8 @@ def compare_training(
 
         def show(title: str, finished: int, steps: int, done: list[Epoch], step: int) -> None:
             last = f", validation loss {done[-1]['val_loss']:.3f}" if done else ""
-            bar(
-                f"{title}, epoch {len(done) + 1} of {epochs}{last}",
-                finished * epochs + len(done) + step / steps,
-            )
+            so_far = finished * epochs + len(done) + step / steps
+            bar(f"{title}, epoch {len(done) + 1} of {epochs}{last}", so_far)
 
         for seed in seeds:
             initial = None
@@ -67,13 +67,10 @@ def compare_training(
                 run.model.set_weights(initial)
                 if folder:
                     folder.mkdir(parents=True, exist_ok=True)
-                title, finished = (
-                    f"{arm.name} on {arm.runs_on}, seed {seed}",
-                    sum(len(r.runs) for r in results),
-                )
-                run.train(
-                    epochs, folder and folder / run.name(digest), partial(show, title, finished, run.steps)
-                )
+                title = f"{arm.name} on {arm.runs_on}, seed {seed}"
+                finished = sum(len(each.runs) for each in results)
+                path = folder / run.name(digest) if folder else None
+                run.train(epochs, path, partial(show, title, finished, run.steps))
                 result.runs[seed] = run.epochs
     return TrainingComparison(results, hardware(), software())
 

@@ -44,19 +44,17 @@ class TrainingComparison(Result):
     def metrics(self) -> list[str]:
         """The model's metrics, and then its loss."""
         logged = next(iter(self.arms[0].runs.values()))[0]
-        return sorted(
-            (name for name in logged if f"val_{name}" in logged), key=lambda name: name.endswith("loss")
-        )
+        validated = (name for name in logged if f"val_{name}" in logged)
+        return sorted(validated, key=lambda name: name.endswith("loss"))
 
     def table(self) -> tuple[list[str], list[list[str]]]:
         first, baseline = f"val_{self.metrics[0]}", self.arms[0]
 
         def row(arm: ArmResult) -> list[str]:
             final = [_spread(arm.curves(f"val_{name}")[:, -1]) for name in self.metrics]
-            # Arms with one seed share weights and order, so their differences are paired.
-            change = (
-                "" if arm is baseline else _spread((arm.curves(first) - baseline.curves(first))[:, -1], "+")
-            )
+            # Under the same seed, arms share their first weights and sample order, so we subtract by seed.
+            gains = (arm.curves(first) - baseline.curves(first))[:, -1]
+            change = "" if arm is baseline else _spread(gains, "+")
             return [arm.name, arm.backend, final[0], change, *final[1:], f"{arm.seconds_an_epoch:.2f}"]
 
         names = [f"validation {name}" for name in self.metrics]
@@ -81,7 +79,7 @@ class TrainingComparison(Result):
         return render("training.html", result=self)
 
     def __repr__(self) -> str:
-        return f"{text_table(*self.table(), words=2)}\n{self.protocol}"
+        return f"{text_table(*self.table(), text_columns=2)}\n{self.protocol}"
 
 
 def _spread(values: np.ndarray, sign: str = "") -> str:

@@ -37,7 +37,7 @@ class Arm:
 
 
 class Run:
-    """`folder` keeps one file for it, named after all that decides its result."""
+    """Its checkpoint is one file, whose `name` is a digest of all that decides the result."""
 
     def __init__(self, arm: Arm, seed: int, build_model: Callable[[], Any], data: Data) -> None:
         self._arm, self._seed = arm, seed
@@ -46,7 +46,8 @@ class Run:
         require("keras").utils.set_random_seed(seed)
         self.model = _checked(build_model())
         if not self.model.built:
-            self.model(data.flows(arm.spec, "cpu", seed)[1][0][0][:1])
+            _, validation = data.flows(arm.spec, "cpu", seed)
+            self.model(validation[0][0][:1])
         self.epochs: list[Epoch] = []
 
     @property
@@ -73,21 +74,21 @@ class Run:
             model.optimizer.build(model.trainable_variables)
         if path and path.exists():
             self._restore(model, path)
-        clock = [0.0, 0.0]
+        began = {"training": 0.0, "validation": 0.0}
 
         class Recorder(keras.callbacks.Callback):  # type: ignore[name-defined]
             def on_epoch_begin(recorder, epoch: int, logs: Any = None) -> None:
-                clock[0] = time.perf_counter()
+                began["training"] = time.perf_counter()
 
             def on_train_batch_end(recorder, step: int, logs: Any = None) -> None:
                 on_step(self.epochs, step + 1)
 
             def on_test_begin(recorder, logs: Any = None) -> None:
-                clock[1] = time.perf_counter()
+                began["validation"] = time.perf_counter()
 
             def on_epoch_end(recorder, epoch: int, logs: Any = None) -> None:
                 scalars = {name: float(value) for name, value in logs.items() if not np.ndim(value)}
-                self.epochs.append(scalars | {"seconds": clock[1] - clock[0]})
+                self.epochs.append(scalars | {"seconds": began["validation"] - began["training"]})
                 if path:
                     self._save(recorder.model, path)
 
@@ -126,11 +127,10 @@ class Run:
 
 
 def _state(model: Any) -> list[Any]:
-    """The weights, the seeds of dropout and the optimiser's slots. Metrics start anew each epoch."""
+    """The weights, the seeds of dropout and the optimiser's slots. Metrics and range checks start anew."""
     metrics = {id(variable) for variable in model.metrics_variables}
-    return [
-        variable for variable in (*model.variables, *model.optimizer.variables) if id(variable) not in metrics
-    ]
+    variables = *model.variables, *model.optimizer.variables
+    return [each for each in variables if id(each) not in metrics and "range_status" not in each.path]
 
 
 def _checked(model: Any) -> Any:
