@@ -10,20 +10,30 @@ def xla_is_compiling() -> bool:
     return require("tensorflow").__internal__.get_enclosing_xla_context() is not None
 
 
-def before_each_call(hook: Callable[[], None]) -> None:
-    """Run `hook` in Python before every call of the `tf.function` that is being traced."""
+def before_each_call(hook: Callable[[], None]) -> Any:
+    """Run `hook` in Python before every call of the `tf.function` that is being traced, or of its callers.
+
+    The function gets a further input, which TensorFlow asks a closure for. This gives that input.
+    """
     tf = require("tensorflow")
-    graph = tf.compat.v1.get_default_graph()
+    graph, spec = tf.compat.v1.get_default_graph(), tf.TensorSpec((), "float32")
     while graph.is_control_flow_graph:
         graph = graph.outer_graph
     with tf.init_scope():
-        unused = tf.constant(0.0)
+        zero = tf.constant(0.0)
 
     def closure() -> Any:
-        hook()
-        return unused
+        if tf.executing_eagerly():
+            hook()
+        elif not require("tensorflow.python.saved_model.save_context").in_save_context():
+            return before_each_call(hook)
+        return zero
 
-    graph.capture_call_time_value(closure, tf.TensorSpec((), "float32"), key=hook, default_value=unused)
+    placeholder = graph.capture_call_time_value(closure, spec, key=hook)
+    # TensorFlow wraps the closure in one that fails where the function is called from a `tf.cond`.
+    vars(closure)["output_spec"] = spec
+    graph.function_captures.add_or_replace(hook, closure, placeholder, is_by_ref=True, tracetype=spec)
+    return placeholder
 
 
 def optimization_barrier(tensor: Any) -> Any:

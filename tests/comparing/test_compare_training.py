@@ -106,6 +106,6 @@ def test_checkpoints_hold_no_state_of_the_range_check():
     import keras
 
     layer = ab.as_layer(ab.presets.mnist)
-    model = keras.Sequential([keras.Input((8, 8, 1)), layer])
+    model = keras.Sequential([keras.Input((28, 28, 1)), layer])
     model.compile("sgd", "mse")
     assert len(_state(model)) == len(model.weights) + len(model.optimizer.variables)

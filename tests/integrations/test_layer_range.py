@@ -1,5 +1,6 @@
 """A wrong value range stops training, on whichever framework KERAS_BACKEND names."""
 
+import os
 import re
 import subprocess
 import sys
@@ -32,6 +33,11 @@ def network(name, jit_compile=FRAMEWORK != "torch", kind=keras.Sequential):
 def fit(model, *batches, batch_size=4):
     images = np.concatenate(batches)
     return model.fit(images, np.ones(len(images)), batch_size, shuffle=False, verbose=0).history
+
+
+def run_python(source, **environment):
+    command = [sys.executable, "-c", source]
+    return subprocess.run(command, env=os.environ | environment, capture_output=True, text=True, check=True)
 
 
 def compiled_step(layer):
@@ -157,6 +163,24 @@ if FRAMEWORK == "tensorflow":
             network("graph").fit(SCALED, np.ones(4), 1, verbose=0, callbacks=[counting])
         assert steps == [0]
 
+    def test_several_steps_in_one_execution():
+        model = network("graph")
+        model.compile(keras.optimizers.SGD(1e-9), "mse", jit_compile=True, steps_per_execution=2)
+        fit(model, PHOTOS, PHOTOS)
+        with pytest.raises(ab.DataError, match=WORDS):
+            fit(model, SCALED, SCALED, SCALED)
+
+    def test_several_jax_devices_warn_rather_than_hang():
+        source = (
+            "import keras, test_layer_range as t; "
+            "keras.distribution.set_distribution(keras.distribution.DataParallel()); "
+            "print(t.network('graph').train_on_batch(t.SCALED, t.np.ones(4)))"
+        )
+        devices = {"KERAS_BACKEND": "jax", "XLA_FLAGS": "--xla_force_host_platform_device_count=2"}
+        done = run_python(f"import sys; sys.path.append({str(Path(__file__).parent)!r}); {source}", **devices)
+        assert done.stdout.strip() == "nan"
+        assert re.search(f"RuntimeWarning: .*{WORDS}", done.stderr)
+
     @pytest.mark.parametrize("name", [*LAYERS, "keras_cv"])
     def test_a_graph_without_xla_checks_every_batch(name):
         model = network(name, jit_compile=False)
@@ -169,7 +193,7 @@ if FRAMEWORK == "tensorflow":
             "import augbridge as ab, tensorflow as tf; layer = ab.as_layer(ab.Spec([ab.Invert()])); "
             "tf.function(lambda x: layer(x, training=True), jit_compile=True)(tf.fill((2, 8, 8, 3), 0.5))"
         )
-        done = subprocess.run([sys.executable, "-c", source], capture_output=True, text=True, check=True)
+        done = run_python(source)
         assert re.search(f"RuntimeWarning: .*{WORDS}", done.stderr)
 
     @pytest.mark.parametrize("name", LAYERS)

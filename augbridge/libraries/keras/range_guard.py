@@ -109,8 +109,11 @@ class RangeGuard:
 
         def refuse(wrong: Array) -> Array:
             # Under `jax.vmap` both branches run.
-            if wrong:
+            if wrong and jax.device_count() == 1:
                 raise self._error()
+            if wrong:
+                # An error would stop one device, and leave the others waiting for it.
+                warnings.warn(str(self._error()), RuntimeWarning, stacklevel=1)
             return wrong
 
         def call_host(wrong: Array) -> Array:
