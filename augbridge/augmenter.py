@@ -12,13 +12,15 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from augbridge.backends import get_backend
 from augbridge.core import pixels
+from augbridge.core.batch import Batch, joined
 from augbridge.core.draws import MASK, Samples, derive_seed, resolve_seed
 from augbridge.core.elements import from_keywords
 from augbridge.core.errors import DataError, SpecError, UnsupportedError
 from augbridge.core.optional import require
 from augbridge.core.value_range import RangeCheck
 from augbridge.libraries.native import Native
-from augbridge.runtime.arrays import Pipeline
+from augbridge.runtime.arrays import ArrayExecutor
+from augbridge.runtime.stages.base import different_sizes
 from augbridge.spec import Spec, check_spec
 from augbridge.targets.packing import Packed, differ_in_size
 
@@ -93,14 +95,14 @@ class Augmenter:
                 "The spec mixes images, so their labels must be mixed too. Pass a dict, as in "
                 '{"images": x, "labels": y}, or {"images": x} if there are none.'
             )
-        if not pipeline.whole or (not is_array and differ_in_size(images)):
+        if not is_array and differ_in_size(images):
             return self._with_targets(pipeline, {"images": images}, index, epoch, training)["images"]
         batch, ndim = pixels.as_batch(images)
         dtype = self._checked_dtype(batch)
         if not len(batch):
             return _empty(pipeline.spec, batch, dtype)
-        result = pipeline.whole(batch, self._samples(index, epoch, len(batch), training), dtype)
-        return pixels.like_input(pixels.cast(result, dtype), ndim)
+        result = pipeline(Batch(batch, {}), self._samples(index, epoch, len(batch), training), dtype).images
+        return pixels.like_input(result, ndim)
 
     def __repr__(self) -> str:
         return f"build({self.spec!r}, {self.backend!r}, seed={self.seed})"
@@ -114,17 +116,17 @@ class Augmenter:
 
     def _start(self) -> None:
         self._lock = threading.Lock()
-        self._pipelines: dict[bool, Pipeline] = {}
+        self._pipelines: dict[bool, ArrayExecutor] = {}
 
-    def _pipeline(self, training: bool) -> Pipeline:
+    def _pipeline(self, training: bool) -> ArrayExecutor:
         if training not in self._pipelines:
             spec = self.spec if training else self.spec.for_eval()
-            self._pipelines[training] = Pipeline(spec, get_backend(self.backend), self.threads)
+            self._pipelines[training] = ArrayExecutor(spec, get_backend(self.backend), self.threads)
         return self._pipelines[training]
 
     def _with_targets(
         self,
-        pipeline: Pipeline,
+        pipeline: ArrayExecutor,
         element: Mapping[str, Any],
         index: ArrayLike | None,
         epoch: int,
@@ -137,9 +139,12 @@ class Augmenter:
             self._check_range(others)
         if not packed.count:
             return packed.unpack(_empty(pipeline.spec, images, dtype), targets)
-        return packed.unpack(
-            *pipeline(packed.batches, self._samples(index, epoch, packed.count, training), dtype)
+        images, targets = pipeline(
+            joined(packed.batches), self._samples(index, epoch, packed.count, training), dtype
         )
+        if type(images) is list:
+            raise different_sizes(images, "at the end of the spec")
+        return packed.unpack(images, targets)
 
     def _checked_dtype(self, batch: np.ndarray) -> np.dtype:
         """The result's dtype, once the images are known to fit the value range."""
@@ -186,7 +191,9 @@ def _empty(spec: Spec, batch: np.ndarray, dtype: np.dtype) -> np.ndarray:
 def _check_runs_after_fork(backend: str, spec: Spec) -> None:
     """TensorFlow and JAX lose their threads in a fork, and then wait for them for ever."""
     users: list[tuple[str, Any, str]] = [(backend, f"backend={backend!r}", "the default backend")]
-    users += [(op.host.library, op, "an op in its place") for op in spec.ops if isinstance(op, Native)]
+    users += [
+        (op.host.library, op, "an op in its place") for op in spec.foreign_steps if isinstance(op, Native)
+    ]
     for name, user, other in users:
         if not get_backend(name).makes_layers:
             continue

@@ -2,56 +2,47 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
-import numpy as np
-
-from augbridge.core.draws import Samples, resolve_seed
+from augbridge.core.draws import resolve_seed
 from augbridge.core.errors import SpecError, UnsupportedError, suggest
 from augbridge.core.optional import require
 from augbridge.libraries.library import LIBRARIES, Library
 from augbridge.libraries.translation import Request, Row, Translation, shape_of
+from augbridge.runtime.backend import Backend as RunningBackend
+from augbridge.runtime.backend import Runner, in_one_part
 from augbridge.spec import Section, Spec, check_spec
-
-Runner: TypeAlias = Callable[[np.ndarray, Samples, np.dtype], np.ndarray]
-"""Augments a checked, non-empty (N, H, W, C) batch into a new array, from any thread.
-
-The result depends on the arguments alone. It is cast to the dtype if the runner gives another.
-"""
 
 
 @dataclass(frozen=True)
-class Backend:
-    runner: Callable[[Section, int | None], Runner]
-    """Makes a runner from a spec and a limit on threads."""
+class Backend(RunningBackend):
+    """Adds what `build`, `export` and `as_layer` need to know."""
+
     libraries: tuple[str, ...] = ()
     native: Library | None = None
     """Set where the backend is a library whose own objects `export` gives."""
     makes_layers: bool = False
-    shares_draws: bool = False
-    """Whether the runner applies `spec.lower` with the samples' own draws, as the engines do."""
 
     def check_installed(self) -> None:
         for library in self.libraries:
             require(library)
 
 
-def _cpu(spec: Spec, threads: int | None) -> Runner:
-    from augbridge.engines.cpu import CpuEngine
+def _graph(section: Section) -> Runner:
+    from augbridge.runtime.tensors import TensorExecutor
 
-    return CpuEngine(spec, threads)
-
-
-def _graph(spec: Spec, threads: int | None) -> Runner:
-    from augbridge.engines.graph.runner import GraphRunner
-
-    return GraphRunner(spec)
+    return TensorExecutor(section).on_arrays
 
 
 BACKENDS = {
-    "cpu": Backend(_cpu, shares_draws=True),
-    "graph": Backend(_graph, ("keras",), makes_layers=True, shares_draws=True),
-    **{name: Backend(each.runner, each.needs, each, each.makes_layers) for name, each in LIBRARIES.items()},
+    "cpu": Backend(shares_draws=True),
+    "graph": Backend(in_one_part(_graph), shares_draws=True, libraries=("keras",), makes_layers=True),
+    **{
+        name: Backend(
+            each.divider, each.kernels, libraries=each.needs, native=each, makes_layers=each.makes_layers
+        )
+        for name, each in LIBRARIES.items()
+    },
 }
 _BUILT_IN = frozenset(BACKENDS)
 
@@ -65,7 +56,7 @@ def register_backend(name: str, make_runner: Callable[[Spec], Runner]) -> None:
     """
     if name in _BUILT_IN or not callable(make_runner):
         raise SpecError(f"register_backend({name!r}, ...) needs a name of its own, and a function of a spec.")
-    BACKENDS[name] = Backend(lambda spec, threads: make_runner(spec))
+    BACKENDS[name] = Backend(in_one_part(lambda section: make_runner(section.for_images())))
 
 
 def get_backend(name: str) -> Backend:

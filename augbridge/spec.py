@@ -3,26 +3,22 @@
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import field, replace
-from functools import cached_property, partial
-from itertools import groupby
-from typing import Annotated, Any, NamedTuple, Self
+from functools import cached_property
+from itertools import count
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
-import numpy as np
 from pydantic import AfterValidator, BeforeValidator
 
-from augbridge.core import pixels
-from augbridge.core.arrays import Size
-from augbridge.core.batch import Batch, joined
-from augbridge.core.draws import Draws, Samples
+from augbridge.core.arrays import Array, Size
+from augbridge.core.draws import Draws
 from augbridge.core.errors import DataError, SpecError
 from augbridge.core.frame import FillMode, Frame, Interpolation, Sampling
-from augbridge.core.primitives import Primitive
+from augbridge.core.primitives import Primitive, map_values
 from augbridge.core.ranges import Pair, Span, is_number
 from augbridge.core.records import Number, Record, Whole
 from augbridge.core.roles import BoxFormat, Key, Role, parse_targets
-from augbridge.core.value_range import RangeCheck
-from augbridge.ops.base import WRAPPERS, Op, Probability
-from augbridge.ops.choice import nested
+from augbridge.ops.base import WRAPPERS, Op, Probability, check_op_count, nested
+from augbridge.ops.choice import Choice, outside_training
 from augbridge.ops.foreign import Custom, Foreign
 from augbridge.ops.lowering import lower_op, output_of
 from augbridge.ops.mixing import Mixing
@@ -30,7 +26,8 @@ from augbridge.ops.normalization import Normalization
 from augbridge.ops.plain import Functions, placed, record_from_plain, to_plain
 
 FORMAT_VERSION = 1
-_FIT_BATCH_VALUES = 2**23
+MAX_NUMBERS = 100_000
+"""In the primitives of one image. The time to plan a spec grows with them."""
 
 
 def _ops(value: Any) -> tuple[Op, ...]:
@@ -73,7 +70,7 @@ def _keypoint_pairs(pairs: tuple[tuple[int, int], ...]) -> tuple[tuple[int, int]
     return pairs
 
 
-def _fills_with_value(fill: FillMode, ops: Sequence[Op]) -> bool:
+def _fills_with_value(fill: str, ops: Sequence[Op]) -> bool:
     return "constant" in (fill, *(getattr(each, "fill", None) for op in ops for each in nested(op)))
 
 
@@ -90,7 +87,8 @@ class Spec(Record):
     """An augmentation pipeline that means the same on every backend.
 
     `value_range` declares the values of black and white. `fill`, `fill_value` and `interpolation` apply
-    to every op that does not set its own.
+    to every op that does not set its own. The "auto" fill reflects, but is constant for a sample that has
+    boxes or keypoints.
 
     A box is dropped once less than `min_visibility` of it is in sight. `mask_fill` is the label that masks
     get outside the image, or a dict of one for each mask; without it they are filled as the images are.
@@ -104,7 +102,7 @@ class Spec(Record):
 
     ops: Annotated[Sequence[Any], BeforeValidator(_ops)] = ()
     value_range: Annotated[Pair, BeforeValidator(_value_range)] = field(default=(0.0, 255.0), kw_only=True)
-    fill: FillMode = field(default="reflect", kw_only=True)
+    fill: FillMode | Literal["auto"] = field(default="auto", kw_only=True)
     fill_value: Number = field(default=0.0, kw_only=True)
     interpolation: Interpolation = field(default="bilinear", kw_only=True)
     box_format: BoxFormat = field(default="xyxy", kw_only=True)
@@ -118,12 +116,21 @@ class Spec(Record):
     def check(self) -> None:
         if self.fill_value and not _fills_with_value(self.fill, self.ops):
             raise SpecError(f'Spec(fill_value={self.fill_value:g}) has no effect without fill="constant".')
+        check_op_count(self.ops)
         self.steps()
         self.classes  # noqa: B018 (raises if the ops disagree)
 
     def for_eval(self) -> Self:
         """The spec for validation and prediction: no random ops, centre crops, the same size and units."""
-        return self.with_ops([kept for op in self.ops if (kept := op.for_eval())])
+        return self.with_ops(outside_training(self.ops))
+
+    def for_images(self) -> Self:
+        """The spec for samples without boxes and keypoints, with the fill that "auto" then stands for."""
+        return self.replace(fill="reflect") if self.fill == "auto" else self
+
+    def for_objects(self) -> Self:
+        """The spec for samples with boxes or keypoints. A reflection would show objects that have none."""
+        return self.replace(fill="constant") if self.fill == "auto" else self
 
     def with_ops(self, ops: Sequence[Op]) -> Self:
         """A spec with these settings and other ops."""
@@ -137,10 +144,12 @@ class Spec(Record):
         """
         if isinstance(data, Iterator) and not hasattr(data, "__len__"):
             raise DataError("fit may read the data more than once. Pass a list, not a one-shot iterator.")
+        from augbridge.runtime.fitting import results_of
+
         ops = list(self.ops)
         for position, op in enumerate(ops):
             if isinstance(op, Normalization) and not op.is_fitted:
-                ops[position] = op.fit(self.with_ops(ops[:position]).for_eval()._run_over(data))
+                ops[position] = op.fit(results_of(self.with_ops(ops[:position]).for_eval(), data))
         return self.with_ops(ops)
 
     def to_dict(self) -> dict[str, Any]:
@@ -176,7 +185,7 @@ class Spec(Record):
         """Write a YAML or JSON file, by the name's ending. `ab.load` reads it back."""
         from augbridge.core import documents
 
-        inner = (op for op in self.ops if isinstance(op, Custom))
+        inner = (op for op in self.foreign_steps if isinstance(op, Custom))
         functions = {(op.name, op.function) for op in inner}
         if len(functions) > len({name for name, _ in functions}):
             raise SpecError(
@@ -186,7 +195,9 @@ class Spec(Record):
 
     def entry(self, height: Size = None, width: Size = None, channels: int | None = None) -> Frame:
         """What is known before the first op, for images of this shape."""
-        sampling = Sampling(self.fill, self.fill_value, self.interpolation)
+        sampling = Sampling(
+            "reflect" if self.fill == "auto" else self.fill, self.fill_value, self.interpolation
+        )
         return Frame(height, width, channels, self.value_range, sampling)
 
     def steps(self, height: Size = None, width: Size = None, channels: int | None = None) -> list[Step]:
@@ -201,29 +212,37 @@ class Spec(Record):
         steps = self.steps(height, width, channels)
         return steps[-1].after if steps else self.entry(height, width, channels)
 
-    def lower(self, draws: Draws, height: Size, width: Size, channels: int) -> list[Primitive]:
-        """Draw every op, and list what happens to the pixels."""
-        primitives, frame = [], self.entry(height, width, channels)
-        for position, op in enumerate(self.ops, self._first):
-            draws.seek(position)
-            lowered, frame = lower_op(op, draws, frame)
-            primitives += lowered
-        return primitives
-
     def section(self, start: int, stop: int) -> "Section":
-        frame = self.with_ops(self.ops[:start]).output()
-        settings: dict[str, Any] = self.with_ops(()).arguments()
-        settings |= {
-            "ops": self.ops[start:stop],
-            "fill_value": self.fill_value,
-        }
+        frame = self.output() if start >= len(self.ops) else self._frames[start]
+        return self.section_of(self.ops[start:stop], self.positions[start:stop], frame)
+
+    def section_of(self, ops: Sequence[Op], positions: Sequence[int], frame: Frame) -> "Section":
+        """Some ops of this spec, which images reach in the units of `frame`."""
+        first = positions[0] if positions else 0
+        in_a_row = list(positions) == list(range(first, first + len(ops)))
         place: dict[str, Any] = {
+            "ops": ops,
             "value_range": frame.value_range or self.value_range,
-            "first": self._first + start,
+            "first": first,
+            "scattered": () if in_a_row else tuple(positions),
             "normalized": frame.normalized,
             "ranged": bool(frame.value_range),
         }
-        return Section(**settings | place)
+        return Section(**self.arguments() | place)
+
+    def lower(self, draws: Draws, frame: Frame, chosen: Array | None = None) -> list[list[Primitive]]:
+        """Draw every op, and list what each does to the pixels. `chosen` limits them to some samples."""
+        by_op = []
+        for position, op in zip(self.positions, self.ops, strict=True):
+            draws.seek(position)
+            primitives, frame = lower_op(op, draws, frame, chosen)
+            by_op.append(primitives)
+        return by_op
+
+    @property
+    def positions(self) -> Sequence[int]:
+        """For each op, the number that its draws are hashed with."""
+        return range(len(self.ops))
 
     def check_fitted(self) -> None:
         for op in self.ops:
@@ -237,7 +256,16 @@ class Spec(Record):
 
     @cached_property
     def draws_per_batch(self) -> bool:
-        return any(op.draws_per_batch for op in self.ops)
+        return any(each.draws_per_batch for op in self.ops for each in nested(op))
+
+    @cached_property
+    def reads_targets(self) -> bool:
+        return any(each.reads_targets for op in self.ops for each in nested(op))
+
+    @cached_property
+    def foreign_steps(self) -> list[Foreign]:
+        """Those that run in Python, inside choices too."""
+        return [each for op in self.ops for each in nested(op) if isinstance(each, Foreign)]
 
     @cached_property
     def moves_pixels(self) -> bool:
@@ -270,36 +298,18 @@ class Spec(Record):
     def mask_fills(self) -> float | dict[str, float] | None:
         return dict(self.mask_fill) if isinstance(self.mask_fill, tuple) else self.mask_fill
 
-    @property
-    def _first(self) -> int:
-        return 0
-
-    def _run_over(self, data: Any) -> Iterator[np.ndarray]:
-        from augbridge.engines.cpu import CpuEngine
-
-        spec, stages = self.with_ops([op for op in self.ops if not op.mixes]), list[Any]()
-        for foreign, group in groupby(
-            spec.steps(), lambda step: isinstance(step.op, Foreign) and (step.position,)
-        ):
-            positions = [step.position for step in group]
-            section = spec.section(positions[0], positions[-1] + 1)
-            stages.append(section._run_foreign if foreign else partial(_run_engine, CpuEngine(section)))
-        check_range, empty = RangeCheck(self.value_range), True
-        for batch in _batches(data):
-            check_range(batch)
-            empty = False
-            parts = [batch]
-            for stage in stages:
-                parts = [result for part in parts for result in stage(part)]
-            yield from (part.astype(np.float32, copy=False) for part in parts)
-        if empty:
-            raise DataError("fit was given no images.")
+    @cached_property
+    def _frames(self) -> list[Frame]:
+        return [step.before for step in self.steps()]
 
 
 class Section(Spec):
-    """Some neighbouring ops of a spec, as a spec that draws and clips as they do in the whole."""
+    """Some ops of a spec, as a spec that draws and clips as they do in the whole."""
 
     first: int = field(default=0, kw_only=True)
+    """The position of its first op in the whole spec."""
+    scattered: tuple[int, ...] = field(default=(), kw_only=True)
+    """The positions of all its ops, where some between them are left out."""
     normalized: bool = field(default=False, kw_only=True)
     """Whether an earlier op has normalised the images."""
     ranged: bool = field(default=True, kw_only=True)
@@ -315,29 +325,8 @@ class Section(Spec):
         )
 
     @property
-    def _first(self) -> int:
-        return self.first
-
-    def _run_foreign(self, images: np.ndarray) -> list[np.ndarray]:
-        batch, frame = Batch(images, {}), self.entry(*images.shape[1:])
-        return [each.images for each in joined(self.ops[0].apply(batch, list(range(len(images))), frame))]
-
-
-def _run_engine(engine: Any, images: np.ndarray) -> list[np.ndarray]:
-    return [engine(images, Samples(0, 0, np.arange(len(images))), np.dtype(np.float32))]
-
-
-def _batches(data: Any) -> Iterator[np.ndarray]:
-    if isinstance(data, np.ndarray):
-        images, _ = pixels.as_batch(data)
-        size = max(1, _FIT_BATCH_VALUES // int(np.prod(images.shape[1:])))
-        yield from (images[start : start + size] for start in range(0, len(images), size))
-        return
-    # A flow iterates without end, but its length and indexing cover one epoch.
-    indexed = hasattr(data, "__len__") and hasattr(data, "__getitem__")
-    for element in (data[i] for i in range(len(data))) if indexed else data:
-        element = element[0] if isinstance(element, tuple) else element
-        yield from _batches(np.asarray(element["images"] if isinstance(element, Mapping) else element))
+    def positions(self) -> Sequence[int]:
+        return self.scattered or range(self.first, self.first + len(self.ops))
 
 
 def check_spec(spec: Any) -> Spec:
@@ -348,4 +337,16 @@ def check_spec(spec: Any) -> Spec:
             "Write ab.Spec([...]), or take one from ab.presets."
         )
     spec.check_fitted()
+    _check_work(spec)
     return spec
+
+
+def _check_work(spec: Spec) -> None:
+    numbers = count()
+    for op in (each for outer in spec.ops for each in nested(outer) if not isinstance(each, Choice)):
+        map_values(lambda _: next(numbers), op.sketch)
+        if next(numbers) > MAX_NUMBERS:
+            raise SpecError(
+                f"The spec needs more than {MAX_NUMBERS:,} numbers for each image, which is the limit. Use "
+                f"fewer ops, or smaller ones than {type(op).__name__}."
+            )

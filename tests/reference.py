@@ -90,8 +90,9 @@ def forward_matrix(op, height, width):
 
 
 def _setting(name, op, spec):
-    own = getattr(op, name)
-    return getattr(spec, name) if own is None else own
+    own = getattr(op, name, None)
+    setting = getattr(spec, name) if own is None else own
+    return "reflect" if setting == "auto" else setting
 
 
 def _per_channel(function, image):

@@ -110,8 +110,8 @@ def test_a_black_frame_settles_nothing():
     [
         (ab.RandomCrop(50, 50), PHOTOS, "RandomCrop.*48x64.*Resize or Pad"),
         (ab.CenterCrop(50, 50), PHOTOS, "CenterCrop.*48x64"),
-        (ab.Rotate90(), PHOTOS, "Rotate90.*48x64.*square"),
-        (ab.Resize(8, 8, p=0.5), PHOTOS, "Resize.*Remove p="),
+        (ab.Rotate90(), PHOTOS, "Rotate90.*48x64 or 64x48.*Add a Resize"),
+        (ab.Resize(8, 8, p=0.5), PHOTOS, "Resize.*8x8 or 48x64.*as a list"),
         (ab.Hue(10), PHOTOS[..., :2], "Hue.*2 channels"),
         (ab.Normalize((1, 2), 3), PHOTOS, "Normalize.*2 channels"),
     ],

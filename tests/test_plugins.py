@@ -94,7 +94,7 @@ def test_a_file_names_a_function_and_the_caller_supplies_it(tmp_path):
 def test_a_registered_backend_serves_build_and_the_flows():
     ab.register_backend("plain", lambda spec: lambda images, samples, dtype: reference.run(spec, images))
     try:
-        spec = ab.Spec([ab.Rotate((20, 20)), ab.Brightness(gain=(1.2, 1.2))])
+        spec = ab.Spec([ab.Rotate((20, 20)), ab.Brightness(gain=(1.2, 1.2))], fill="edge")
         expected = ab.build(spec)({"images": PHOTOS, "keypoints": np.full((4, 1, 2), 20)})
         result = ab.build(spec, "plain")({"images": PHOTOS, "keypoints": np.full((4, 1, 2), 20)})
         assert np.array_equal(result["keypoints"], expected["keypoints"])

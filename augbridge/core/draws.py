@@ -7,10 +7,13 @@ no uint32. The bits are the same in every namespace.
 import hashlib
 import math
 import secrets
-from dataclasses import dataclass
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from functools import reduce
 from numbers import Integral
 from operator import add
+from typing import Any
 
 import numpy as np
 
@@ -70,28 +73,40 @@ def pixel_units(xp: Namespace, key: Array, place: Array) -> Array:
     return (xp.floats(xp.shift_right(bits, xp.ints(15))) + 0.5) * 2.0**-16
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Samples:
     """Says which draws the images of a batch get. `epoch` and `index` lie in 0..MASK."""
 
-    seed: int
+    seed: int | None
+    """None means that `index` holds the keys themselves, as when a library's generator has drawn them."""
     epoch: int
     index: np.ndarray
+    first: int | None = None
+    """Where these are only a part of a batch, the index of its first sample."""
 
-    def __getitem__(self, rows: slice) -> "Samples":
-        return Samples(self.seed, self.epoch, self.index[rows])
+    def __getitem__(self, rows: Any) -> "Samples":
+        return Samples(self.seed, self.epoch, self.index[rows], self.first_index)
+
+    @property
+    def first_index(self) -> int:
+        return int(self.index[0]) if self.first is None else self.first
 
     def keys(self) -> np.ndarray:
+        if self.seed is None:
+            return NUMPY.ints(self.index)
         seed, epoch = NUMPY.ints(derive_seed(self.seed)), NUMPY.ints(self.epoch)
         return sample_keys(NUMPY, seed, epoch, NUMPY.ints(self.index))
+
+    def draws(self) -> "Draws":
+        return Draws(NUMPY, self.keys(), replace(self, index=np.array([self.first_index])).keys())
 
 
 class Draws:
     """Hands out independent draws, one number a sample. Each request takes the next slot."""
 
-    def __init__(self, xp: Namespace, keys: Array) -> None:
+    def __init__(self, xp: Namespace, keys: Array, first_key: Array = None) -> None:
         self.xp = xp
-        self._keys = keys
+        self._keys, self._first_key = keys, first_key
         self._slot = 0
         self._units: Array = None
 
@@ -108,6 +123,18 @@ class Draws:
             self._units = units(xp, self._keys[None, :], xp.ints(slots[:, None]))
         self._slot += 1
         return self._units[row]
+
+    def unit_for_batch(self) -> Array:
+        """The `unit` of the batch's first sample, as one number for all."""
+        own = self.unit()
+        if self._first_key is None:
+            return own[0]
+        return units(self.xp, self._first_key, slot_keys(self._slot - 1, 1))[0]
+
+    @contextmanager
+    def for_op(self, op: Any) -> Iterator[dict[str, Any]]:
+        """Surrounds the lowering of an op, which notes its outcome in the dict for `Draw.parameters`."""
+        yield {}
 
     def uniform(self, span: Range | None) -> Array:
         low, high = bounds(span)

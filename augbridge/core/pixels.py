@@ -62,3 +62,10 @@ def cast(images: np.ndarray, dtype: np.dtype) -> np.ndarray:
         rounded = np.rint(images, dtype=np.float32)
         images = np.clip(rounded, 0, np.iinfo(dtype).max, out=rounded)
     return images.astype(dtype)
+
+
+def holds(dtype: str, value: float) -> bool:
+    """Whether `value` is one of this dtype's."""
+    if dtype == "bool":
+        return value in (0, 1)
+    return "float" in dtype or (value % 1 == 0 and np.iinfo(dtype).min <= value <= np.iinfo(dtype).max)

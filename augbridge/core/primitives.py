@@ -3,13 +3,13 @@
 A `Value` holds one number a sample. A `clip` is applied to the primitive's result.
 """
 
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple, Protocol, Self, TypeAlias
+from typing import Any, ClassVar, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
 from augbridge.core.arrays import Array, Namespace, Size, Value, is_constant
-from augbridge.core.draws import Draws
 from augbridge.core.frame import Frame, Sampling
 from augbridge.core.matrices import Matrix
 from augbridge.core.ranges import Pair
@@ -30,6 +30,21 @@ class Box(NamedTuple):
 
 @dataclass(frozen=True)
 class Primitive:
+    """A subclass declares what it does here, once. The traits of ops, and the engines' short cuts, follow."""
+
+    moves_pixels: ClassVar[bool] = False
+    """Whether masks, boxes and keypoints have to follow."""
+    mixes: ClassVar[bool] = False
+    """Whether it reads other images of the batch."""
+    reads_one_value: ClassVar[bool] = False
+    """Whether each result depends on the value that it replaces, and on no other."""
+    is_curve: ClassVar[bool] = False
+    """Whether it does not even depend on where that value lies."""
+
+    def parts(self) -> Sequence["Primitive"]:
+        """The primitives inside this one."""
+        return ()
+
     def neutral(self, xp: Namespace, frame: Frame) -> Self:
         """This primitive with values that leave an image of `frame` as it is."""
         raise NotImplementedError
@@ -48,6 +63,41 @@ def choose(xp: Namespace, chosen: Array, on: Any, off: Any) -> Any:
         entries = (choose(xp, chosen, *pair) for pair in zip(on, off, strict=True))
         return getattr(on, "_make", tuple)(entries)
     return xp.where(chosen, on, off)
+
+
+def only_where(
+    xp: Namespace, primitives: Iterable[Primitive], chosen: Array, frame: Frame
+) -> list[Primitive]:
+    """A run of primitives for the `chosen` samples. The rest keep their pixels, and their size in `frame`."""
+    limited = []
+    for primitive in primitives:
+        limited.append(primitive.only_where(xp, chosen, frame))
+        frame = frame.resized(*size_after(limited[-1:], frame.size))
+    return limited
+
+
+def size_after(primitives: Sequence[Primitive], size: tuple[Size, Size]) -> tuple[Size, Size]:
+    return next((each.size for each in reversed(primitives) if isinstance(each, Warp)), size)
+
+
+def flattened(primitives: Iterable[Primitive]) -> Iterator[Primitive]:
+    """The primitives, and all that are inside them."""
+    for primitive in primitives:
+        yield primitive
+        yield from flattened(primitive.parts())
+
+
+def map_values(function: Callable[[Any], Any], tree: Any) -> Any:
+    """A copy of nested primitives, tuples and lists, with `function` of everything else in them."""
+    if isinstance(tree, Primitive):
+        return type(tree)(**{name: map_values(function, part) for name, part in vars(tree).items()})
+    if isinstance(tree, tuple | list):
+        return getattr(tree, "_make", type(tree))(map_values(function, part) for part in tree)
+    return function(tree)
+
+
+def whole_image(xp: Namespace, size: tuple[Size, Size]) -> Box:
+    return Box(0.0, 0.0, xp.length(size[1]), xp.length(size[0]))
 
 
 @dataclass(frozen=True)
@@ -69,13 +119,19 @@ class Warp(Primitive):
     stays_inside: bool = False
     """No point lies outside the window. Such a warp has the `edge` fill."""
     resizes: bool = False
-    """Set by a warp that neither stays inside nor only copies, if its size may not be the image's."""
+    """Set by a warp that interpolates beyond the edges, if it may have a window or change the size."""
     antialias: bool = False
     """A plain resize of the whole image whose bilinear filter widens as it shrinks, as Pillow's does."""
 
+    moves_pixels: ClassVar[bool] = True
+
+    @property
+    def only_copies(self) -> bool:
+        return self.whole_pixels and self.stays_inside
+
     def neutral(self, xp: Namespace, frame: Frame) -> Self:
-        whole = Box(0.0, 0.0, xp.length(frame.width), xp.length(frame.height))
-        return replace(self, matrix=Matrix(), window=self.window and whole)
+        window = self.window and whole_image(xp, frame.size)
+        return replace(self, matrix=Matrix(), size=frame.size, window=window)
 
 
 @dataclass(frozen=True)
@@ -85,6 +141,9 @@ class Linear(Primitive):
     gain: tuple[Value, ...]
     bias: tuple[Value, ...]
     clip: Pair | None
+
+    reads_one_value: ClassVar[bool] = True
+    is_curve: ClassVar[bool] = True
 
     def neutral(self, xp: Namespace, frame: Frame) -> Self:
         return replace(self, gain=(1.0,) * len(self.gain), bias=(0.0,) * len(self.bias))
@@ -149,6 +208,8 @@ class Erase(Primitive):
     box: Box
     value: float
 
+    reads_one_value: ClassVar[bool] = True
+
     def neutral(self, xp: Namespace, frame: Frame) -> Self:
         return replace(self, box=self.box._replace(width=0.0))
 
@@ -186,6 +247,8 @@ class Homography(Switched):
     wy: Value
     sampling: Sampling
 
+    moves_pixels: ClassVar[bool] = True
+
 
 @dataclass(frozen=True)
 class Displace(Switched):
@@ -200,6 +263,8 @@ class Displace(Switched):
     smooth: bool
     sampling: Sampling
 
+    moves_pixels: ClassVar[bool] = True
+
 
 @dataclass(frozen=True)
 class Power(Switched):
@@ -208,6 +273,9 @@ class Power(Switched):
     exponent: Value
     value_range: Pair
 
+    reads_one_value: ClassVar[bool] = True
+    is_curve: ClassVar[bool] = True
+
 
 @dataclass(frozen=True)
 class Fold(Switched):
@@ -215,6 +283,9 @@ class Fold(Switched):
 
     threshold: Value
     value_range: Pair
+
+    reads_one_value: ClassVar[bool] = True
+    is_curve: ClassVar[bool] = True
 
 
 @dataclass(frozen=True)
@@ -229,6 +300,9 @@ class Quantize(OnLevels):
     """Round each level down to a multiple of `step`, a power of two."""
 
     step: Value
+
+    reads_one_value: ClassVar[bool] = True
+    is_curve: ClassVar[bool] = True
 
 
 @dataclass(frozen=True)
@@ -284,6 +358,8 @@ class Noise(Switched):
     key: Value
     clip: Pair
 
+    reads_one_value: ClassVar[bool] = True
+
 
 @dataclass(frozen=True)
 class Scramble(Switched):
@@ -292,6 +368,8 @@ class Scramble(Switched):
     box: Box
     key: Value
     value_range: Pair
+
+    reads_one_value: ClassVar[bool] = True
 
 
 @dataclass(frozen=True)
@@ -302,6 +380,8 @@ class Lattice(Switched):
     side: Value
     value: float
 
+    reads_one_value: ClassVar[bool] = True
+
 
 @dataclass(frozen=True)
 class Blend(Switched):
@@ -309,6 +389,9 @@ class Blend(Switched):
 
     branches: tuple[tuple[Primitive, ...], ...]
     weights: tuple[Value, ...]
+
+    def parts(self) -> Sequence[Primitive]:
+        return [primitive for branch in self.branches for primitive in branch]
 
 
 class Patch(NamedTuple):
@@ -332,20 +415,12 @@ class Mix(Primitive):
     opaque: bool = True
     """Every weight is 0 or 1."""
 
+    moves_pixels: ClassVar[bool] = True
+    mixes: ClassVar[bool] = True
+
     def only_where(self, xp: Namespace, chosen: Array, frame: Frame) -> Self:
         patches = tuple(patch._replace(weight=xp.where(chosen, patch.weight, 0.0)) for patch in self.patches)
         return replace(self, patches=patches, own=self.own and self.own.only_where(xp, chosen, frame))
 
 
 Moving: TypeAlias = Warp | Homography | Displace
-
-
-class Program(Protocol):
-    """What an engine needs from a spec."""
-
-    def lower(self, draws: Draws, height: Size, width: Size, channels: int) -> list[Primitive]: ...
-
-    @property
-    def draws_per_batch(self) -> bool:
-        """Whether the first sample's draw sets the size of the whole batch."""
-        ...

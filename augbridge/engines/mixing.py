@@ -1,6 +1,6 @@
 """Lays other images of a batch over each image. It serves both engines, and masks as well as images."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import TypeAlias
 
 from augbridge.core.arrays import Array, Size
@@ -22,16 +22,36 @@ def partners(xp: ArrayNamespace, mix: Mix, count: Size) -> list[Array]:
 
 def mix_pixels(xp: ArrayNamespace, mix: Mix, images: Array, warp: ApplyWarp) -> Array:
     """An opaque mix only copies, so it keeps any dtype. Otherwise the images are float32."""
-    count, height, width, _ = xp.shape(images)
     result = warp(mix.own, images) if mix.own else images
-    for patch, rows in zip(mix.patches, partners(xp, mix, count), strict=True):
-        other, weight = xp.take(images, rows), xp.per_sample(xp.floats(patch.weight))
-        other = warp(patch.warp, other) if patch.warp else other
-        x = xp.floats(xp.arange(width))[None, None, :, None] + 0.5
-        y = xp.floats(xp.arange(height))[None, :, None, None] + 0.5
-        covered = inside(xp, patch.box, x, y) & (weight > 0.0)
+    for other, covered, weight in _patches(xp, mix, images, warp):
         result = xp.select(covered, other if mix.opaque else result + (other - result) * weight, result)
     return result
+
+
+def mix_instances(xp: ArrayNamespace, mix: Mix, masks: Array, warp: ApplyWarp) -> Array:
+    """For masks with one channel an object: the image's own, and then those that each patch brings along."""
+    own, brought = warp(mix.own, masks) if mix.own else masks, []
+    nothing = xp.cast(xp.ints(0), xp.dtype(masks))
+    for other, covered, _ in _patches(xp, mix, masks, warp):
+        own = xp.select(covered, nothing, own) if mix.opaque else own
+        brought.append(xp.select(covered, other, nothing))
+    return xp.concatenate([own, *brought], -1)
+
+
+def _patches(
+    xp: ArrayNamespace, mix: Mix, images: Array, warp: ApplyWarp
+) -> Iterator[tuple[Array, Array, Array]]:
+    """For each patch the partners' pixels, where it covers the images, and its opacity."""
+    count, height, width, _ = xp.shape(images)
+    x = xp.floats(xp.arange(width))[None, None, :, None] + 0.5
+    y = xp.floats(xp.arange(height))[None, :, None, None] + 0.5
+    for patch, rows in zip(mix.patches, partners(xp, mix, count), strict=True):
+        other, weight = xp.take(images, rows), xp.per_sample(xp.floats(patch.weight))
+        yield (
+            warp(patch.warp, other) if patch.warp else other,
+            inside(xp, patch.box, x, y) & (weight > 0.0),
+            weight,
+        )
 
 
 def inside(xp: ArrayNamespace, box: Box, x: Array, y: Array) -> Array:

@@ -4,7 +4,6 @@ from typing import Any
 
 from augbridge.backends import BACKENDS, export, get_backend
 from augbridge.core.errors import UnsupportedError
-from augbridge.ops.foreign import Foreign
 from augbridge.spec import Spec, check_spec
 
 
@@ -28,9 +27,8 @@ def as_layer(spec: Spec, backend: str = "graph", *, seed: int | None = None) -> 
         )
     if chosen.native:
         return export(spec, backend, seed=seed)
-    for op in spec.ops:
-        if isinstance(op, Foreign):
-            raise op.outside_python()
+    for step in spec.foreign_steps:
+        raise step.outside_python()
     from augbridge.integrations.keras_layer import Augment
 
     return Augment(spec, seed)

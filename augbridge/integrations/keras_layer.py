@@ -11,7 +11,7 @@ from augbridge.core.optional import require
 from augbridge.engines.graph.namespaces import TensorNamespace, keras_namespace
 from augbridge.integrations import counting
 from augbridge.libraries.keras.spec_layer import SpecLayer
-from augbridge.runtime.tensors import Runner, augment_compiled
+from augbridge.runtime.tensors import TensorExecutor
 from augbridge.spec import Spec, check_spec
 
 keras = require("keras")
@@ -31,7 +31,9 @@ class Augment(SpecLayer, keras.layers.Layer):  # type: ignore[name-defined]
             shape=(), dtype="int", initializer="zeros", trainable=False, name="samples_seen"
         )
         self._tf_data_counter: Any = None
-        self._runner = Runner(spec)
+        self._in_training = TensorExecutor(spec)
+        # A graph for inference stays free of XLA, so that it can be exported anywhere.
+        self._outside_training = TensorExecutor(spec.for_eval(), portable=True)
         self.guard_range()
         self.built = True
 
@@ -41,13 +43,10 @@ class Augment(SpecLayer, keras.layers.Layer):  # type: ignore[name-defined]
         return self.run_spec(inputs, training)
 
     def augment(self, xp: TensorNamespace, batch: Batch, training: bool) -> Batch:
-        spec, count = self.spec, xp.shape(batch.images)[0]
+        count = xp.shape(batch.images)[0]
         index = counting.take_numbers(xp, self._counter(xp), count) if training else xp.arange(count)
         keys = sample_keys(xp, xp.ints(derive_seed(self.seed)), counting.replica_number(xp), index)
-        # A graph for inference stays free of checks and of XLA, so that it can be exported anywhere.
-        if not (training and xp.in_plain_graph()):
-            return self._runner(xp, batch, keys, training)
-        return augment_compiled(xp, spec, batch, keys, "float32")
+        return (self._in_training if training else self._outside_training)(xp, batch, keys)
 
     def get_config(self) -> dict[str, Any]:
         return {"spec": self.spec.to_dict(), "seed": self.seed, "name": self.name}

@@ -11,7 +11,7 @@ from augbridge.core.batch import Batch
 from augbridge.core.draws import derive_seed, resolve_seed, sample_keys
 from augbridge.core.optional import require
 from augbridge.engines.graph.namespaces import tensorflow_namespace
-from augbridge.runtime.tensors import augment, augment_compiled
+from augbridge.runtime.tensors import TensorExecutor
 from augbridge.spec import Spec
 from augbridge.targets import entries as packing
 from augbridge.targets.shapes import Entries, describe, map_entries
@@ -62,7 +62,7 @@ def in_graph(spec: Spec, seed: int | None, dtype: str) -> Transform:
         else:
             sizing = ops_until_one_size(spec)
             batch, rest = _one_by_one(spec, sizing, entries, sizes, keys), spec.section(sizing, len(spec.ops))
-        results = packing.write(xp, spec, augment_compiled(xp, rest, batch, keys, dtype), entries)
+        results = packing.write(xp, spec, TensorExecutor(rest)(xp, batch, keys, dtype), entries)
         wanted = describe(spec, entries, dtype, xp.ops.TensorSpec)
         return map_entries(lambda each, result: xp.ops.ensure_shape(result, each.shape), wanted, results)
 
@@ -84,7 +84,9 @@ def _one_by_one(spec: Spec, count: int, entries: Entries, sizes: Array, keys: Ar
         for role in sample.keys() & _PICTURES:
             sample[role] = map_entries(lambda value: value[:, : sizes[row, 0], : sizes[row, 1]], sample[role])
         sample = packing.checked(xp, spec, sample)
-        batch = augment(xp, spec.section(0, count), packing.read(xp, spec, sample), keys[row][None])
+        batch = TensorExecutor(spec.section(0, count)).uncompiled(
+            xp, packing.read(xp, spec, sample), keys[row][None]
+        )
         return xp.ops.nest.map_structure(lambda value: value[0], batch)
 
     dtypes = {name: value.dtype for name, value in packing.read(xp, spec, entries).targets.items()}

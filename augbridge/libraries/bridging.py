@@ -5,34 +5,28 @@ from typing import Any
 
 import numpy as np
 
-from augbridge.core import pixels
-from augbridge.core.arrays import NUMPY, Value
+from augbridge.core.arrays import Value
 from augbridge.core.batch import Batch
-from augbridge.core.draws import Draws
+from augbridge.core.draws import Samples
 from augbridge.core.matrices import Matrix
-from augbridge.engines import stepwise
-from augbridge.ops.foreign import Foreign
+from augbridge.libraries.library import Library
+from augbridge.runtime.arrays import ArrayExecutor
+from augbridge.runtime.backend import Backend
 from augbridge.spec import Section
-from augbridge.targets.on_arrays import follower_of
 
 
-def bridge_one(section: Section, batch: Batch, key: int, kernels: stepwise.Kernels) -> Batch:
-    """Augment a batch of one image with the section's one op and the draws of a 31-bit `key`."""
-    (images, targets), [op], draws = batch, section.ops, Draws(NUMPY, np.array([key], np.int32))
-    if isinstance(op, Foreign):
-        if not draws.chance(op.p)[0]:
-            return batch
-        images, targets = op.apply(
-            batch._replace(images=np.float32(images)), [key], section.entry(*images.shape[1:])
-        )[0]
-        return Batch(pixels.cast(images, result_dtype(section, batch.images)), targets)
-    primitives = section.lower(draws, *images.shape[1:])
-    targets = follower_of(section).follow(targets, primitives, images.shape[1:3]) if targets else targets
-    return Batch(stepwise.run(primitives, images, result_dtype(section, images), kernels), targets)
+class BridgedOp:
+    """A section's one op, for a library that hands over one sample and draws a 31-bit key for it."""
 
+    def __init__(self, section: Section, library: Library) -> None:
+        self.section = section
+        # The key is this step's alone, so a foreign step takes it as it is, whatever its position.
+        unplaced = section.replace(first=0) if section.foreign_steps else section
+        self._executor = ArrayExecutor(unplaced, Backend(kernels=library.kernels), threads=1)
 
-def result_dtype(section: Section, images: np.ndarray) -> np.dtype:
-    return stepwise.FLOAT32 if section.normalizes else images.dtype
+    def __call__(self, batch: Batch, key: int) -> Batch:
+        dtype = np.dtype(np.float32) if self.section.normalizes else batch.images.dtype
+        return self._executor(batch, Samples(None, 0, np.array([key])), dtype)
 
 
 def image_by_image(

@@ -1,21 +1,19 @@
-"""What each library provides, and the runner that `build` makes of it."""
+"""What each library provides, and how `build` runs its stock objects."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import replace
-from functools import lru_cache, partial
+from functools import partial
 from itertools import groupby
 from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
 import numpy as np
 
-from augbridge.core.arrays import NUMPY
-from augbridge.core.draws import Draws, Samples, derive_seed
+from augbridge.core.draws import Samples, derive_seed
 from augbridge.core.primitives import Primitive
-from augbridge.engines import stepwise
-from augbridge.libraries.bridging import result_dtype
 from augbridge.libraries.matches import ExportRules, Match
 from augbridge.libraries.translation import ImageSize, Request, Row, Translation, judge
+from augbridge.runtime.backend import Divider, Kernels, Runner
 from augbridge.spec import Section
 
 if TYPE_CHECKING:
@@ -30,7 +28,7 @@ Driver: TypeAlias = Callable[[np.ndarray, Samples], np.ndarray]
 class Objects(Protocol):
     """A library's `objects` module: what `export` gives, and how `build` runs it."""
 
-    KERNELS: stepwise.Kernels
+    KERNELS: Kernels
 
     def export(self, translation: Translation, seed: int | None) -> Any: ...
     def driver(self, translation: Translation) -> Driver: ...
@@ -75,11 +73,32 @@ class Library(ABC):
     def drive(self, translation: Translation) -> Driver:
         return self.objects().driver(translation)
 
-    def kernels(self) -> stepwise.Kernels:
+    def kernels(self) -> Kernels:
         return self.objects().KERNELS
 
-    def runner(self, spec: Section, threads: int | None) -> "LibraryRunner":
-        return LibraryRunner(self, spec)
+    def divider(self, section: Section) -> Divider:
+        """Neighbouring native ops run as the stock objects that `export` gives. We draw the bridged ones."""
+        made: dict[str, Runner] = {}
+
+        def divide(shape: ImageSize) -> list[tuple[Section, Runner | None]]:
+            translation = self.translate(Request(section, shape, standalone=False))
+            if len(made) > _SHAPES_KEPT:
+                made.clear()
+            parts: list[tuple[Section, Runner | None]] = []
+            for native, group in groupby(translation.rows, lambda row: row.verdict == "native"):
+                rows = tuple(group)
+                if not native:
+                    parts += [(translation.section(row), None) for row in rows]
+                    continue
+                part = section.section(rows[0].position, rows[-1].position + 1)
+                # Most shapes translate alike, and can share objects that are slow to make.
+                stock = _Stock(self, replace(translation, rows=rows), part.first)
+                parts.append(
+                    (part, made.setdefault(repr([(row.position, row.calls) for row in rows]), stock))
+                )
+            return parts
+
+        return divide
 
 
 LIBRARIES: dict[str, Library] = {}
@@ -101,47 +120,11 @@ class _Stock:
         self._make, self._position = partial(library.drive, translation), position
         self._idle: list[Driver] = []
 
-    def __call__(self, images: np.ndarray, samples: Samples) -> np.ndarray:
+    def __call__(self, images: np.ndarray, samples: Samples, dtype: np.dtype) -> np.ndarray:
         try:
             driver = self._idle.pop()
         except IndexError:
             driver = self._make()
-        result = driver(images, replace(samples, seed=derive_seed(samples.seed, self._position)))
+        result = driver(images, replace(samples, seed=derive_seed(samples.seed or 0, self._position)))
         self._idle.append(driver)
         return result
-
-
-class LibraryRunner:
-    """Runs the stock objects that `export` gives, and the bridged ops a whole batch at a time."""
-
-    def __init__(self, library: Library, spec: Section) -> None:
-        self._library, self._spec = library, spec
-        self._stock: dict[str, _Stock] = {}
-        self._steps = lru_cache(_SHAPES_KEPT)(self._plan)
-
-    def __call__(self, images: np.ndarray, samples: Samples, dtype: np.dtype) -> np.ndarray:
-        result = images
-        for step in self._steps(images.shape[1:]):
-            result = step(result, samples)
-        return result.copy() if np.may_share_memory(result, images) or not result.flags.writeable else result
-
-    def _plan(self, shape: ImageSize) -> list[Driver]:
-        translation = self._library.translate(Request(self._spec, shape, standalone=False))
-        if len(self._stock) > _SHAPES_KEPT:
-            self._stock.clear()
-        steps: list[Driver] = []
-        for native, group in groupby(translation.rows, lambda row: row.verdict == "native"):
-            rows = tuple(group)
-            if not native:
-                steps += [partial(self._bridge, translation.section(row)) for row in rows]
-                continue
-            # Most shapes translate alike, and can share objects that are slow to make.
-            stock = _Stock(
-                self._library, replace(translation, rows=rows), self._spec.first + rows[0].position
-            )
-            steps.append(self._stock.setdefault(repr([(row.position, row.calls) for row in rows]), stock))
-        return steps
-
-    def _bridge(self, section: Section, images: np.ndarray, samples: Samples) -> np.ndarray:
-        primitives = section.lower(Draws(NUMPY, samples.keys()), *images.shape[1:])
-        return stepwise.run(primitives, images, result_dtype(section, images), self._library.kernels())

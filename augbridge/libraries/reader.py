@@ -248,7 +248,9 @@ class Reader:
         nearest = interpolations == {"nearest"}
         shared = Sampling(fill or "reflect", fill_value, "nearest" if nearest else "bilinear")
         made = [_resampled(op, Sampling(), shared) for op in made]
-        return Spec(made, value_range=self.value_range, **vars(shared), **self.settings)
+        # The default fill reflects too, unless that would show objects without their boxes.
+        sampling = vars(shared) | ({"fill": "auto"} if shared.fill == "reflect" else {})
+        return Spec(made, value_range=self.value_range, **sampling, **self.settings)
 
     def _as_documented(self, make: Callable[[], list[Op]]) -> list[Op]:
         with suppress(Differs, SpecError, DataError), self.assuming(intent=True, visits=[], settings={}):

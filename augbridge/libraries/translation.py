@@ -138,7 +138,11 @@ def _uses_kernel(step: Step, has_kernel: HasKernel) -> bool:
     frame = replace(step.before, channels=step.before.channels or 3)
     if not frame.has_size:
         frame = replace(frame, height=MAX_SIDE, width=MAX_SIDE)
-    primitives = step.op.lower(Draws(NUMPY, np.zeros(1, np.int32)), frame)
+    primitives = (
+        step.op.sketch or []
+        if step.op.reads_targets
+        else step.op.lower(Draws(NUMPY, np.zeros(1, np.int32)), frame)
+    )
     return any(has_kernel(primitive, frame.channels) for primitive in primitives)
 
 

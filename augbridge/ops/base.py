@@ -1,15 +1,18 @@
 """The base of all ops: a frozen, validated dataclass that lowers itself to primitives."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import field
+from functools import cached_property
 from typing import Annotated, Any, ClassVar, TypeAlias
 
+import numpy as np
 from pydantic import Field, InstanceOf
 
+from augbridge.core.arrays import Namespace
 from augbridge.core.draws import Draws
 from augbridge.core.errors import DataError, SpecError
-from augbridge.core.frame import Frame
-from augbridge.core.primitives import Primitive
+from augbridge.core.frame import Frame, Sampling, Seen
+from augbridge.core.primitives import Primitive, flattened, size_after
 from augbridge.core.ranges import Pair
 from augbridge.core.records import Number, Record
 
@@ -19,6 +22,19 @@ REGISTRY: dict[str, type["Op"]] = {}
 """The ops that a saved spec may name."""
 WRAPPERS: list[Callable[[Any], "Op | None"]] = []
 """Each turns the library objects that it knows into ops, so that a spec can hold them as they are."""
+MAX_OPS = 1000
+"""In a spec, with those inside other ops."""
+
+
+class _Unchecked(Namespace):
+    def require(self, condition: Any, message: str) -> None:
+        """A crop need not fit the made-up image of a sketch."""
+
+
+_SEEN = Seen(
+    np.array([[[8, 8, 24, 24]]], np.float32), np.ones((1, 1), bool), {"mask": np.ones((1, 47, 61, 1))}
+)
+_SKETCHED = Frame(47, 61, 3, (0.0, 255.0), Sampling(), targets=_SEEN)
 
 
 class Op(Record):
@@ -30,6 +46,8 @@ class Op(Record):
     p: Probability = field(default=1.0, kw_only=True)
 
     draws_per_batch: ClassVar[bool] = False
+    reads_targets: ClassVar[bool] = False
+    """Whether `lower` looks at the boxes or masks in `frame.targets`."""
     spares_grey: ClassVar[bool] = False
     """Whether the op leaves one-channel images as they are."""
 
@@ -42,15 +60,27 @@ class Op(Record):
             raise SpecError(f"An op named {cls.__name__} exists in {known.__module__}. Choose another name.")
         REGISTRY[cls.__name__] = cls
 
+    @cached_property
+    def sketch(self) -> list[Primitive] | None:
+        """The primitives of one draw on a made-up image, which show what kind of op this is.
+
+        None if the op cannot take that image. Its own error speaks if it cannot take the real ones either.
+        """
+        try:
+            with np.errstate(all="ignore"):
+                return self.lower(Draws(_Unchecked(), np.zeros(1, np.int32)), _SKETCHED)
+        except Exception:
+            return None
+
     @property
     def moves_pixels(self) -> bool:
-        """Whether masks, boxes and keypoints have to follow."""
-        return False
+        """Whether masks, boxes and keypoints have to follow. In doubt they do."""
+        return self.sketch is None or any(primitive.moves_pixels for primitive in flattened(self.sketch))
 
     @property
     def mixes(self) -> bool:
         """Whether the op combines the images of a batch."""
-        return False
+        return any(primitive.mixes for primitive in self.sketch or ())
 
     def lower(self, draws: Draws, frame: Frame) -> list[Primitive]:
         """Draw this op's parameters, and say what happens to the pixels. `p` is applied afterwards."""
@@ -58,6 +88,11 @@ class Op(Record):
 
     def output(self, frame: Frame) -> Frame:
         """What is known after this op. Raises if the op cannot take such images."""
+        # An op that leaves this method alone may still lower to another size.
+        if type(self).output is Op.output and self.sketch:
+            size = size_after(self.sketch, _SKETCHED.size)
+            if not all(np.array_equal(*sides) for sides in zip(size, _SKETCHED.size, strict=True)):
+                return frame.resized(None, None)
         return frame
 
     def for_eval(self) -> "Op | None":
@@ -93,12 +128,6 @@ class Op(Record):
             raise SpecError(f"{self!r} needs exactly one of {first}= and {second}=.")
 
 
-class Geometric(Op, abstract=True):
-    @property
-    def moves_pixels(self) -> bool:
-        return True
-
-
 class Container(Op, abstract=True):
     """An op that takes other ops as its positional arguments."""
 
@@ -113,7 +142,20 @@ class Container(Op, abstract=True):
         if not self.ops:
             name = type(self).__name__
             raise SpecError(f"{name}() is empty. Give it ops, as in {name}(Rotate(20), Shift(x=0.1)).")
+        check_op_count(self.ops)
 
     def __repr__(self) -> str:
         options = (f"{name}={value!r}" for name, value in self.arguments().items() if name != "ops")
         return f"{type(self).__name__}({', '.join([*map(repr, self.ops), *options])})"
+
+
+def nested(op: Op) -> Iterator[Op]:
+    """The op, and every op inside it."""
+    yield op
+    for child in op.ops if isinstance(op, Container) else ():
+        yield from nested(child)
+
+
+def check_op_count(ops: Sequence[Op]) -> None:
+    if sum(1 for op in ops for _ in nested(op)) > MAX_OPS:
+        raise SpecError(f"A spec holds at most {MAX_OPS:,} ops, with those inside other ops. Use fewer.")

@@ -1,7 +1,7 @@
 """Ops that choose among other ops, image by image."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import field
+from collections.abc import Sequence
+from dataclasses import field, replace
 from itertools import accumulate, pairwise
 from typing import Annotated
 
@@ -10,17 +10,18 @@ from pydantic import Field
 from augbridge.core.arrays import Array
 from augbridge.core.draws import Draws
 from augbridge.core.errors import SpecError
-from augbridge.core.frame import Frame
-from augbridge.core.primitives import Primitive
+from augbridge.core.frame import Frame, either
+from augbridge.core.fusing import one_of_warps
+from augbridge.core.primitives import Primitive, only_where, size_after
 from augbridge.core.ranges import Range, Span, bounds
 from augbridge.core.records import Number
-from augbridge.ops.base import Container, Op
+from augbridge.ops.base import Container, Op, nested
 from augbridge.ops.foreign import Foreign
-from augbridge.ops.lowering import lower_op, output_of
+from augbridge.ops.lowering import draw_op, lower_op, output_of
 
 
 class Choice(Container, abstract=True):
-    """The ops inside keep their own `p`, and must keep the images' shape and units."""
+    """The ops inside keep their own `p`. They may change the size, but not the channels or the units."""
 
     def chosen(self, draws: Draws) -> Sequence[Array | None]:
         """For each op, the samples that get it. None is all of them."""
@@ -34,24 +35,42 @@ class Choice(Container, abstract=True):
     def mixes(self) -> bool:
         return any(op.mixes for op in self.ops)
 
+    def check(self) -> None:
+        super().check()
+        for at, op in enumerate(self.ops):
+            if isinstance(op, Foreign) and op.mixes:
+                raise SpecError(self._for_all_images(op))
+            reads = any(each.reads_targets for each in nested(op))
+            if reads and not isinstance(self, OneOf) and any(each.moves_pixels for each in self.ops[:at]):
+                raise SpecError(
+                    f"{op!r} reads targets that an earlier op of the {type(self).__name__} has yet to move. "
+                    "Put it first there, or after it."
+                )
+
     def output(self, frame: Frame) -> Frame:
         for op in self.ops:
-            after = frame if isinstance(op, Foreign) else output_of(op, frame, gated=True)
-            changed = (after.channels, after.value_range) != (frame.channels, frame.value_range)
-            if changed or op.draws_per_batch or isinstance(op, Foreign):
-                name = type(self).__name__
-                raise SpecError(
-                    f"{op!r} must be the same for a whole batch. Put it before or after the {name}."
-                )
+            frame = self.output_of(op, frame, optional=not isinstance(self, Group))
         return frame
 
+    def output_of(self, op: Op, frame: Frame, optional: bool = False) -> Frame:
+        after = output_of(op, frame, optional=optional)
+        if (after.channels, after.value_range) != (frame.channels, frame.value_range):
+            raise SpecError(self._for_all_images(op))
+        return replace(after, normalized=frame.normalized)
+
     def lower(self, draws: Draws, frame: Frame) -> list[Primitive]:
-        pairs = zip(self.ops, self.chosen(draws), strict=True)
-        return [primitive for op, chosen in pairs for primitive in lower_op(op, draws, frame, chosen)[0]]
+        primitives = []
+        for op, chosen in zip(self.ops, self.chosen(draws), strict=True):
+            lowered, frame = lower_op(op, draws, frame, chosen)
+            primitives += lowered
+        return primitives
 
     def for_eval(self) -> Op | None:
         # Labels that mixing makes one-hot have to be one-hot outside training too.
         return next((kept for op in self.ops if op.mixes and (kept := op.for_eval())), None)
+
+    def _for_all_images(self, op: Op) -> str:
+        return f"{op!r} must be the same for a whole batch. Put it before or after the {type(self).__name__}."
 
 
 class Group(Choice):
@@ -67,6 +86,11 @@ class Group(Choice):
 
     def chosen(self, draws: Draws) -> Sequence[Array | None]:
         return [None] * len(self.ops)
+
+    def for_eval(self) -> Op | None:
+        # All else in a choice is for training alone, but the size has to stay.
+        kept = [op for op in outside_training(self.ops) if op.moves_pixels]
+        return Group(*kept) if kept and self.p == 1 else super().for_eval()
 
 
 class OneOf(Choice):
@@ -91,6 +115,32 @@ class OneOf(Choice):
 
     def chosen(self, draws: Draws) -> Sequence[Array | None]:
         return one_of(draws, self.weights or (1.0,) * len(self.ops))
+
+    def output(self, frame: Frame) -> Frame:
+        return either([self.output_of(op, frame) for op in self.ops])
+
+    def lower(self, draws: Draws, frame: Frame) -> list[Primitive]:
+        xp, primitives = draws.xp, list[Primitive]()
+        # A sample gets one op at most, so each op starts from the same frame.
+        branches = [
+            draw_op(op, draws, frame, chosen) for op, chosen in zip(self.ops, self.chosen(draws), strict=True)
+        ]
+        sides = (
+            pair
+            for each, _ in branches
+            for pair in zip(size_after(each, frame.size), frame.size, strict=True)
+        )
+        if any(new is not old for new, old in sides) and (warp := one_of_warps(xp, branches, frame)):
+            return [warp]
+        for branch, chosen in branches:
+            primitives += only_where(xp, branch, chosen, frame.resized(*size_after(primitives, frame.size)))
+        return primitives
+
+    def for_eval(self) -> Op | None:
+        # A choice among ways to a size leaves the first of them.
+        kept = outside_training(self.ops)
+        resizes = self.p == 1 and len(kept) == len(self.ops) and all(op.moves_pixels for op in kept)
+        return kept[0] if resizes and not self.mixes else super().for_eval()
 
 
 def one_of(draws: Draws, weights: Sequence[float]) -> list[Array]:
@@ -121,8 +171,7 @@ class SomeOf(Choice):
         return [rank < count for rank in draws.ranks(len(self.ops))]
 
 
-def nested(op: Op) -> Iterator[Op]:
-    """The op, and every op inside it."""
-    yield op
-    for child in op.ops if isinstance(op, Container) else ():
-        yield from nested(child)
+def outside_training(ops: Sequence[Op]) -> list[Op]:
+    """What stands in for the ops there. One that moves only some images is random, and vanishes."""
+    certain = (op for op in ops if op.p == 1 or op.mixes or isinstance(op, Foreign) or not op.moves_pixels)
+    return [kept for op in certain if (kept := op.for_eval())]

@@ -27,6 +27,11 @@ class Foreign(Op, abstract=True):
         raise NotImplementedError
 
     @property
+    def repeats_its_draw(self) -> bool:
+        """Whether one key moves the pixels of two pictures alike."""
+        return True
+
+    @property
     def mirrors(self) -> bool:
         """Whether the step may move keypoints into a mirror image, where it knows nothing of their pairs."""
         return False
@@ -85,6 +90,10 @@ class Custom(Foreign):
     @property
     def moves_pixels(self) -> bool:
         return self.moves or self.resizes
+
+    @property
+    def repeats_its_draw(self) -> bool:
+        return self._takes_rng or not self.moves_pixels
 
     def output(self, frame: Frame) -> Frame:
         frame = replace(frame, value_range=None, normalized=True) if self.normalizes else frame

@@ -6,20 +6,21 @@ from functools import reduce
 from operator import matmul
 from typing import Annotated, Any, ClassVar
 
+from augbridge.core.arrays import Size
 from augbridge.core.draws import Draws
-from augbridge.core.errors import DataError, SpecError
-from augbridge.core.frame import FillMode, Frame, Interpolation, Sampling
+from augbridge.core.errors import SpecError
+from augbridge.core.frame import FillMode, Frame, Interpolation, Sampling, either
 from augbridge.core.matrices import Matrix
 from augbridge.core.primitives import Primitive, Warp, choose
 from augbridge.core.ranges import Range, Span, bounds
 from augbridge.core.records import Number
-from augbridge.ops.base import Container, Geometric, Op, Probability
+from augbridge.ops.base import Container, Op, Probability
 
 COPYING = Sampling("edge", interpolation="nearest")
 _RADIANS = math.pi / 180
 
 
-class Filling(Geometric, abstract=True):
+class Filling(Op, abstract=True):
     """An op that can show what lies outside its input. None takes the spec's setting."""
 
     fill: FillMode | None = field(default=None, kw_only=True)
@@ -28,7 +29,11 @@ class Filling(Geometric, abstract=True):
     def sampling(self, frame: Frame) -> Sampling:
         """The spec's sampling with this op's overrides."""
         own = {name: value for name, value in self.arguments().items() if name in vars(frame.sampling)}
-        return replace(frame.sampling, **own)
+        sampling = replace(frame.sampling, **own)
+        if self.fill_value is None and sampling.fill_value == 0 and frame.value_range:
+            # The default is as near to 0 as the value range allows.
+            return replace(sampling, fill_value=min(max(0.0, frame.value_range[0]), frame.value_range[1]))
+        return sampling
 
     def output(self, frame: Frame) -> Frame:
         sampling = self.sampling(frame)
@@ -48,7 +53,7 @@ def check_fill_value(op: Op, value: float, frame: Frame) -> None:
         )
 
 
-class Motion(Geometric, abstract=True):
+class Motion(Op, abstract=True):
     """An op that is one matrix about the image's centre."""
 
     def matrix(self, draws: Draws, frame: Frame) -> Matrix:
@@ -89,10 +94,10 @@ class VerticalFlip(Flip):
         return Matrix(yy=-1.0)
 
 
-class Rotate90(Geometric):
+class Rotate90(Op):
     """Turn counter-clockwise by a whole number of quarter turns.
 
-    Images that are not square need a fixed number of turns, or a batch would hold two shapes.
+    An odd number swaps the height and the width.
 
     >>> Rotate90().turns
     (0, 3)
@@ -101,41 +106,25 @@ class Rotate90(Geometric):
     turns: Annotated[Range, Span(None, -3, 3, whole=True)] = (0, 3)
 
     def output(self, frame: Frame) -> Frame:
-        if self._always_swaps_sides:
-            return replace(frame, height=frame.width, width=frame.height)
-        if self._may_swap_sides and frame.has_size and frame.height != frame.width:
-            raise DataError(self._two_shapes(f"{frame.height}x{frame.width} images"))
-        return frame
+        return either([frame.resized(*size) for size in self._sizes(frame)])
 
     def lower(self, draws: Draws, frame: Frame) -> list[Primitive]:
-        xp, after = draws.xp, self.output(frame)
-        if self._may_swap_sides and not self._always_swaps_sides:
-            xp.require(frame.height == frame.width, self._two_shapes("images that are not square"))
-        angle = draws.whole(self.turns) * (math.pi / 2)
+        xp, angle, sizes = draws.xp, draws.whole(self.turns) * (math.pi / 2), self._sizes(frame)
         cos, sin = xp.round(xp.cos(angle)), xp.round(xp.sin(angle))
+        height, width = choose(xp, abs(sin) < 0.5, sizes[0], sizes[-1])
         turn = Matrix(cos, -sin, xp.length(frame.width) / 2, sin, cos, xp.length(frame.height) / 2)
-        matrix = turn @ Matrix(x0=xp.length(after.width) / -2, y0=xp.length(after.height) / -2)
-        return [Warp(matrix, after.size, COPYING, whole_pixels=True, stays_inside=True)]
+        matrix = turn @ Matrix(x0=xp.length(width) / -2, y0=xp.length(height) / -2)
+        return [Warp(matrix, (height, width), COPYING, whole_pixels=True, stays_inside=True)]
 
-    @property
-    def _may_swap_sides(self) -> bool:
+    def _sizes(self, frame: Frame) -> list[tuple[Size, Size]]:
+        """The size after an even number of turns and after an odd one, if they can be drawn."""
         fewest, most = bounds(self.turns)
-        return fewest != most or fewest % 2 == 1
-
-    @property
-    def _always_swaps_sides(self) -> bool:
-        fewest, most = bounds(self.turns)
-        return fewest == most and fewest % 2 == 1 and self.p == 1
-
-    def _two_shapes(self, images: str) -> str:
-        return (
-            f"{self!r} would turn {images} into a batch of two shapes. Crop or resize them to a square "
-            "first, or use half turns alone: Rotate90(turns=2, p=0.5)."
-        )
+        sizes = [frame.size, (frame.width, frame.height)]
+        return sizes if fewest != most else [sizes[int(fewest) % 2]]
 
 
-class Transpose(Geometric):
-    """Swap rows and columns. Images that are not square need `p=1`.
+class Transpose(Op):
+    """Swap rows and columns.
 
     >>> Transpose(p=1)
     Transpose(p=1.0)

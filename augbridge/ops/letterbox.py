@@ -31,13 +31,18 @@ def _scaled(xp: Namespace, frame: Frame, factor: Value) -> tuple[Value, Value]:
     return rounded(xp.length(frame.height) * factor), rounded(xp.length(frame.width) * factor)
 
 
-def _fit(xp: Namespace, frame: Frame, height: int, width: int, pick: str) -> Value:
-    return getattr(xp, pick)(height / xp.length(frame.height), width / xp.length(frame.width))
+def _scale_to(xp: Namespace, frame: Frame, height: int, width: int, covers: bool = False) -> Value:
+    """The scale at which the image just fits inside a size, or just `covers` it."""
+    return (xp.maximum if covers else xp.minimum)(
+        height / xp.length(frame.height), width / xp.length(frame.width)
+    )
 
 
-def _fitted_size(xp: Namespace, frame: Frame, height: int, width: int, pick: str) -> tuple[Size, Size]:
+def _fitted_size(
+    xp: Namespace, frame: Frame, height: int, width: int, covers: bool = False
+) -> tuple[Size, Size]:
     xp = _arithmetic(xp, frame)
-    down, across = _scaled(xp, frame, _fit(xp, frame, height, width, pick))
+    down, across = _scaled(xp, frame, _scale_to(xp, frame, height, width, covers))
     return xp.size(down), xp.size(across)
 
 
@@ -45,10 +50,10 @@ class OneSide(Scaling, abstract=True):
     size: Side
     antialias: bool = field(default=False, kw_only=True)
 
-    pick: ClassVar[str]
+    covers: ClassVar[bool]
 
     def new_size(self, xp: Namespace, frame: Frame) -> tuple[Size, Size]:
-        return _fitted_size(xp, frame, self.size, self.size, self.pick)
+        return _fitted_size(xp, frame, self.size, self.size, self.covers)
 
     def output(self, frame: Frame) -> Frame:
         self.check_antialias(frame, self.antialias)
@@ -61,7 +66,7 @@ class OneSide(Scaling, abstract=True):
         ]
 
     def for_eval(self) -> Op:
-        return self.replace(p=1)
+        return self
 
 
 class ResizeLongest(OneSide):
@@ -71,7 +76,7 @@ class ResizeLongest(OneSide):
     ResizeLongest(size=512)
     """
 
-    pick: ClassVar[str] = "minimum"
+    covers: ClassVar[bool] = False
 
 
 class ResizeShortest(OneSide):
@@ -81,7 +86,7 @@ class ResizeShortest(OneSide):
     ResizeShortest(size=256, antialias=True)
     """
 
-    pick: ClassVar[str] = "maximum"
+    covers: ClassVar[bool] = True
 
 
 class PadTo(Filling):
@@ -127,7 +132,7 @@ class PadTo(Filling):
 
     def for_eval(self) -> Op:
         x, y = (span if span and len(set(bounds(span))) == 1 else None for span in (self.x, self.y))
-        return self.replace(p=1, x=x, y=y)
+        return self.replace(x=x, y=y)
 
 
 class Letterbox(FixedSize, Interpolating):
@@ -152,10 +157,10 @@ class Letterbox(FixedSize, Interpolating):
         ]
 
     def inner_size(self, xp: Namespace, frame: Frame) -> tuple[Size, Size]:
-        return _fitted_size(xp, frame, self.height, self.width, "minimum")
+        return _fitted_size(xp, frame, self.height, self.width)
 
     def for_eval(self) -> Op:
-        return self.replace(p=1)
+        return self
 
     @cached_property
     def _resize(self) -> Resize:
@@ -181,7 +186,7 @@ class ScaleJitter(FixedSize, Interpolating):
 
     def lower(self, draws: Draws, frame: Frame) -> list[Primitive]:
         xp, sampling = draws.xp, self.sampling(frame)
-        factor = draws.uniform(self.scale) * _fit(xp, frame, self.height, self.width, "minimum")
+        factor = draws.uniform(self.scale) * _scale_to(xp, frame, self.height, self.width)
         height, width = _scaled(xp, frame, factor)
 
         def start(position: Range, spare: Value) -> Value:
@@ -192,7 +197,7 @@ class ScaleJitter(FixedSize, Interpolating):
         tie = TIE_BREAK if sampling.interpolation == "nearest" else 0.0
         scale = Matrix(xx=xp.length(frame.width) / width, x0=tie, yy=xp.length(frame.height) / height, y0=tie)
         size, edge = (self.height, self.width), Sampling("edge", interpolation=sampling.interpolation)
-        # The fill extends the resized image, which has its own size in each sample. So that is a window.
+        # Tensors cannot hold the resized image, whose size is drawn. So it is a window of the first result.
         left, top = xp.maximum(-x, 0.0), xp.maximum(-y, 0.0)
         shown = Box(left, top, xp.minimum(width, float(self.width)), xp.minimum(height, float(self.height)))
         padding = replace(sampling, interpolation="nearest")

@@ -1,44 +1,46 @@
-"""From a run of ops to primitives. This is the one place that applies `p`."""
+"""From an op to primitives. This is the one place that applies `p`."""
 
 from dataclasses import replace
 
 from augbridge.core.arrays import Array
 from augbridge.core.draws import Draws
-from augbridge.core.errors import DataError
-from augbridge.core.frame import Frame
-from augbridge.core.primitives import Primitive, Warp
+from augbridge.core.frame import Frame, either
+from augbridge.core.primitives import Primitive, Warp, only_where, size_after
 from augbridge.ops.base import Op
 
 
-def output_of(op: Op, frame: Frame, *, gated: bool = False) -> Frame:
-    """What is known after `op`. An op that only some images get must keep their size."""
-    after = op.output(frame)
-    if (gated or op.p != 1) and frame.has_size and after.has_size and after.size != frame.size:
-        raise DataError(_two_sizes(op))
-    return after
+def output_of(op: Op, frame: Frame, *, optional: bool = False) -> Frame:
+    """What is known after `op`. An `optional` op may be passed over, as may one with a `p`."""
+    outcomes = [op.output(case) for case in frame.cases()]
+    if optional or op.p != 1:
+        outcomes.append(replace(outcomes[0].resized(*frame.size), possible_sizes=frame.possible_sizes))
+    return either(outcomes)
+
+
+def draw_op(op: Op, draws: Draws, frame: Frame, chosen: Array | None) -> tuple[list[Primitive], Array | None]:
+    """The op's primitives, and which of the `chosen` samples its `p` lets get them. None is all."""
+    if op.spares_grey and frame.channels == 1:
+        return [], chosen
+    with draws.for_op(op) as outcome:
+        primitives = op.lower(draws, frame)
+        if op.p != 1 and not op.draws_per_batch:
+            chosen = draws.chance(op.p) if chosen is None else chosen & draws.chance(op.p)
+        outcome.update(primitives=primitives, chosen=chosen)
+    return primitives, chosen
 
 
 def lower_op(
     op: Op, draws: Draws, frame: Frame, chosen: Array | None = None
 ) -> tuple[list[Primitive], Frame]:
     """The op's primitives and the frame after them. `chosen` limits it to some samples, as `p` does."""
-    if op.spares_grey and frame.channels == 1:
-        return [], frame
-    after, primitives = output_of(op, frame, gated=chosen is not None), op.lower(draws, frame)
-    if warps := [primitive for primitive in primitives if isinstance(primitive, Warp)]:
-        after = replace(after, height=warps[-1].size[0], width=warps[-1].size[1])
-    if op.p != 1 and not op.draws_per_batch:
-        chosen = draws.chance(op.p) if chosen is None else chosen & draws.chance(op.p)
-    if chosen is None:
+    after = output_of(op, frame, optional=chosen is not None)
+    primitives, chosen = draw_op(op, draws, frame, chosen)
+    if chosen is not None:
+        primitives = only_where(draws.xp, primitives, chosen, frame)
+    height, width = size_after(primitives, frame.size)
+    if after.has_size and not (isinstance(height, int) and isinstance(width, int)):
+        # Every draw ends at this size, which a graph has to know before it runs.
+        last = max(at for at, primitive in enumerate(primitives) if isinstance(primitive, Warp))
+        primitives[last] = replace(primitives[last], size=after.size)  # type: ignore[call-arg]
         return primitives, after
-    for new, old in zip(after.size, frame.size, strict=True):
-        if new is not old:
-            draws.xp.require(new == old, _two_sizes(op))
-    return [primitive.only_where(draws.xp, chosen, frame) for primitive in primitives], after
-
-
-def _two_sizes(op: Op) -> str:
-    return (
-        f"{op!r} changes the size of only some images, and a batch has one size. Remove p= or pass p=1, "
-        "or take it out of the choice."
-    )
+    return primitives, replace(after, height=height, width=width)

@@ -9,22 +9,18 @@ from augbridge.core.arrays import Value
 from augbridge.core.draws import Draws
 from augbridge.core.frame import Frame, Sampling
 from augbridge.core.matrices import Matrix
-from augbridge.core.primitives import Box, Mix, Patch, Primitive, Warp
+from augbridge.core.primitives import Box, Mix, Patch, Primitive, Warp, whole_image
 from augbridge.core.ranges import Range, Span
 from augbridge.core.records import Number, Whole
-from augbridge.ops.base import Geometric, Op
+from augbridge.ops.base import Op
 
 Alpha: TypeAlias = Annotated[Number, Field(gt=0)]
 
 
-class Mixing(Geometric, abstract=True):
+class Mixing(Op, abstract=True):
     """Labels are one row of weights an image. With `classes`, class numbers become such rows."""
 
     classes: Annotated[Whole, Field(ge=2)] | None = field(default=None, kw_only=True)
-
-    @property
-    def mixes(self) -> bool:
-        return True
 
     def for_eval(self) -> Op | None:
         return self.replace(p=0) if self.classes else None
@@ -42,7 +38,7 @@ class MixUp(Mixing):
     alpha: Alpha = 0.2
 
     def lower(self, draws: Draws, frame: Frame) -> list[Primitive]:
-        whole = Box(0.0, 0.0, draws.xp.length(frame.width), draws.xp.length(frame.height))
+        whole = whole_image(draws.xp, frame.size)
         return [Mix((Patch(draws.unit(), whole, draws.dirichlet(self.alpha, 2)[0]),), opaque=False)]
 
 
@@ -71,9 +67,10 @@ class CutMix(Mixing):
 
 
 class Mosaic(Mixing):
-    """Resize each image and three others of the batch into four tiles that meet at (`x`, `y`).
+    """Fill four tiles that meet at (`x`, `y`) with each image and three others of the batch.
 
-    Both are fractions of the image's size. Integer labels need the number of `classes`.
+    Both are fractions of the image's size. A tile shows the largest central part of its image that has its
+    shape, so nothing is stretched. Integer labels need the number of `classes`.
 
     >>> Mosaic(x=0.5, y=0.5)
     Mosaic(x=(0.5, 0.5), y=(0.5, 0.5))
@@ -90,8 +87,12 @@ class Mosaic(Mixing):
             return xp.maximum(xp.minimum(xp.round(draws.uniform(span) * full), full - 1.0), 1.0)
 
         def into(tile: Box) -> Warp:
-            scale = Matrix(xx=width / xp.maximum(tile.width, 1.0), yy=height / xp.maximum(tile.height, 1.0))
-            return Warp(scale @ Matrix(x0=-tile.x, y0=-tile.y), frame.size, sampling)
+            across, down = xp.maximum(tile.width, 1.0), xp.maximum(tile.height, 1.0)
+            shrink = xp.minimum(width / across, height / down)
+            wide, high = (xp.maximum(xp.round(side * shrink), 1.0) for side in (across, down))
+            window = Box(xp.floor((width - wide) / 2), xp.floor((height - high) / 2), wide, high)
+            matrix = Matrix(xx=wide / across, yy=high / down) @ Matrix(x0=-tile.x, y0=-tile.y)
+            return Warp(matrix, frame.size, sampling, window)
 
         x, y, pick = meeting(self.x, width), meeting(self.y, height), draws.unit()
         tiles = Box(x, 0.0, width - x, y), Box(0.0, y, x, height - y), Box(x, y, width - x, height - y)

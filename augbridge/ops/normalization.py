@@ -43,6 +43,11 @@ class Normalization(Op, abstract=True):
         return self
 
     @property
+    def moves_pixels(self) -> bool:
+        """There are no primitives to tell by until the op is fitted."""
+        return False
+
+    @property
     def is_fitted(self) -> bool:
         return True
 

@@ -28,7 +28,8 @@ class ColorJitter(Colour):
     """Change brightness, contrast, saturation and hue in a random order, as torchvision does.
 
     The ranges are those of `Brightness(gain=)`, `Contrast(pivot="luma")`, `Saturation` and `Hue`. For a
-    fixed order, which is faster, list those ops.
+    fixed order, which is faster, list those ops. Images that are neither RGB nor grey have no luma, so there
+    the contrast is each channel's own, and saturation and hue are refused.
 
     >>> ColorJitter(brightness=0.4, hue=18)
     ColorJitter(brightness=(0.6, 1.4), hue=(-18.0, 18.0))
@@ -52,10 +53,12 @@ class ColorJitter(Colour):
 
     @property
     def mixes_channels(self) -> bool:
-        return any(not isinstance(op, Brightness) for op in self.parts)
+        return any(isinstance(op, Saturation | Hue) for op in self.parts)
 
     def lower(self, draws: Draws, frame: Frame) -> list[Primitive]:
-        steps = [lower_op(op, draws, frame)[0] for op in self.parts]
+        has_luma = frame.channels in (1, 3)
+        parts = (op if has_luma or type(op) is not Contrast else Contrast(self.contrast) for op in self.parts)
+        steps = [lower_op(op, draws, frame)[0] for op in parts]
         ranks, done, primitives = draws.ranks(len(steps)), 0.0, []
         for step in map(int, _EVERY_ORDER[len(steps)]):
             is_next = abs(ranks[step] - done) < 0.5

@@ -14,7 +14,7 @@ from augbridge.core.matrices import Matrix
 from augbridge.core.primitives import TIE_BREAK, Box, Primitive, Warp, choose
 from augbridge.core.ranges import Range, Span, bounds
 from augbridge.core.records import MAX_SIDE, Side, Whole
-from augbridge.ops.base import Geometric, Op
+from augbridge.ops.base import Op
 from augbridge.ops.geometry import COPYING, Filling
 
 Position: TypeAlias = Annotated[Range, Span(None, 0, 1)]
@@ -27,7 +27,7 @@ def _crop(window: Box, size: tuple[Size, Size]) -> Warp:
     return Warp(Matrix(), size, COPYING, window, whole_pixels=True, stays_inside=True)
 
 
-class FixedSize(Geometric, abstract=True):
+class FixedSize(Op, abstract=True):
     """An op whose output is `height` by `width`."""
 
     height: Side
@@ -37,7 +37,7 @@ class FixedSize(Geometric, abstract=True):
         return replace(super().output(frame), height=self.height, width=self.width)
 
 
-class Scaling(Geometric, abstract=True):
+class Scaling(Op, abstract=True):
     interpolation: Interpolation | None = field(default=None, kw_only=True)
 
     def sampling(self, frame: Frame) -> Sampling:
@@ -88,7 +88,7 @@ class Resize(FixedSize, Scaling):
         return _central_box(xp, frame, aspect, aspect, round_up_from=0.999)
 
     def for_eval(self) -> Op:
-        return self.replace(p=1)
+        return self
 
 
 def _central_box(
@@ -231,7 +231,8 @@ class RandomSide(Scaling, abstract=True):
 
     def lower(self, draws: Draws, frame: Frame) -> list[Primitive]:
         xp = draws.xp
-        factor = xp.where(draws.chance(self.p), draws.uniform(self.factor), 1.0)[0]
+        applies, (low, high) = draws.unit_for_batch() < self.p, bounds(self.factor)
+        factor = xp.where(applies, draws.unit_for_batch() * (high - low) + low, 1.0)
         length = xp.size(xp.maximum(xp.round(factor * xp.length(getattr(frame, self.side))), 1.0))
         return [self.stretch(xp, frame, _with_side(frame, self.side, length).size)]
 

@@ -1,146 +1,193 @@
-"""Runs a spec on one backend, in stages where targets, mixing or someone else's code call for that."""
+"""The executor for NumPy arrays."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from functools import cached_property, partial
-from itertools import groupby
-from typing import Literal
+from functools import cached_property, lru_cache
+from typing import Any
+from weakref import WeakValueDictionary
 
 import numpy as np
 
-from augbridge.backends import Backend, Runner
-from augbridge.core import pixels
-from augbridge.core.arrays import NUMPY, Namespace
-from augbridge.core.batch import Batch, joined
-from augbridge.core.draws import Draws, Samples, derive_seed
-from augbridge.core.errors import DataError, UnsupportedError
-from augbridge.core.fusing import fuse
-from augbridge.core.primitives import Primitive
-from augbridge.engines import stepwise
-from augbridge.engines.stepwise import FLOAT32
-from augbridge.ops import Op
-from augbridge.ops.foreign import Foreign
+from augbridge.core.batch import (
+    MASK_KINDS,
+    PICTURE_KINDS,
+    Batch,
+    Pictures,
+    joined,
+    kind_of,
+    stacked,
+)
+from augbridge.core.draws import Samples
+from augbridge.core.errors import DataError
+from augbridge.runtime.backend import Backend
+from augbridge.runtime.pictures import check_mask_fills
+from augbridge.runtime.planner import (
+    Kind,
+    Needs,
+    leaves_of,
+    needs_of,
+    runs_of_one_size,
+    segments_of,
+    stages_on_arrays,
+)
+from augbridge.runtime.stacks import first_picture
+from augbridge.runtime.stages.base import (
+    FLOAT32,
+    IMAGES,
+    Dtypes,
+    Stage,
+    as_dtype,
+    different_sizes,
+)
+from augbridge.runtime.stages.delegated import Delegated
+from augbridge.runtime.stages.drawn import Drawn
+from augbridge.runtime.stages.foreign import InPython
+from augbridge.runtime.stages.fused import Fused
+from augbridge.runtime.tracing import can_trace, cpu
 from augbridge.spec import Section, Spec
-from augbridge.targets.following import Followed, Follower
-from augbridge.targets.on_arrays import follower_of
 
-Kind = Literal["backend", "drawn here", "foreign"]
-
-
-@dataclass
-class Stage:
-    kind: Kind
-    section: Section
-    runner: Runner | None
-    threads: int | None
-
-    @cached_property
-    def draw(self) -> Callable[[Samples, tuple[int, ...]], tuple[list[Primitive], list[Primitive]]]:
-        """Gives the primitives that are left for us to run, and the fused ones that targets follow."""
-        from augbridge.engines.cpu import Replay
-
-        return Replay(self.section, partial(_to_run_and_to_follow, runs=not self.runner))
-
-    @cached_property
-    def apply(self) -> stepwise.Apply:
-        from augbridge.engines.cpu import CpuEngine
-
-        return CpuEngine(self.section, self.threads).apply
-
-    @cached_property
-    def follower(self) -> Follower:
-        return follower_of(self.section, self.apply)
+_STAGES: dict[Kind, type[Stage]] = {
+    "fused": Fused,
+    "delegated": Delegated,
+    "drawn": Drawn,
+    "foreign": InPython,
+}
+_PLANS_KEPT = 256
 
 
-def _to_run_and_to_follow(
-    xp: Namespace, primitives: list[Primitive], runs: bool
-) -> tuple[list[Primitive], list[Primitive]]:
-    return primitives * runs, [each for each in fuse(xp, primitives) if isinstance(each, Followed)]
+class ArrayExecutor:
+    """Runs a spec on one backend, from any thread. Results share no memory with what went in."""
 
-
-class Pipeline:
-    def __init__(self, spec: Spec, backend: Backend, threads: int | None) -> None:
+    def __init__(self, spec: Spec, backend: Backend, threads: int | None = None) -> None:
         self.spec, self._backend, self._threads = spec, backend, threads
-        self._stages = {False: self._plan(False)}
-        only = self._stages[False][0]
-        self.whole: Runner | None = only.runner if len(self._stages[False]) == 1 else None
-        """Runs all of the spec on one array of images, where the backend can."""
+        self._leaves = leaves_of(spec)
+        self._segments = [tuple(segment) for segment in segments_of(self._leaves, backend)]
+        self._optional = [at for at, leaf in enumerate(self._leaves) if leaf.chosen is not None]
+        self._stages = lru_cache(_PLANS_KEPT)(self._plan)
+        self._made: WeakValueDictionary[tuple[Any, ...], Stage] = WeakValueDictionary()
+        self._check_one_size = lru_cache(_PLANS_KEPT)(self._ends_at_one_size)
 
-    def __call__(self, batches: list[Batch], samples: Samples, dtype: np.dtype) -> Batch:
-        follows = batches[0].has_places and not self._backend.shares_draws
-        if follows not in self._stages:
-            self._stages[follows] = self._plan(follows)
-        given, stages = batches[0], self._stages[follows]
-        for stage in stages:
-            if stage.section.mixes:
-                _check_one_size(batches, f"before {stage.section.ops[0]!r}")
-            step = partial(self._run, stage, dtype=dtype if stage is stages[-1] else FLOAT32)
-            batches = joined([result for pair in _with_samples(batches, samples) for result in step(*pair)])
-        _check_one_size(batches, "at the end of the spec")
-        images, targets = batches[0]
-        targets = {name: _unshared(value, given.targets.get(name)) for name, value in targets.items()}
-        return Batch(_unshared(pixels.cast(images, dtype), given.images), targets)
-
-    def _plan(self, follows: bool) -> list[Stage]:
-        """With `follows`, the backend's own draws are unknown to us, so we draw what moves pixels."""
-
-        def kind(entry: tuple[int, Op]) -> tuple[Kind, int]:
-            position, op = entry
-            if isinstance(op, Foreign):
-                return "foreign", position
-            return ("drawn here", position) if op.mixes or (follows and op.moves_pixels) else ("backend", 0)
-
-        groups = [
-            (name, [at for at, _ in group]) for (name, _), group in groupby(enumerate(self.spec.ops), kind)
-        ]
-        stages = []
-        for name, positions in groups or [("backend", [])]:
-            section = self.spec.section(min(positions, default=0), max(positions, default=-1) + 1)
-            runner = self._backend.runner(section, self._threads) if name == "backend" else None
-            stages.append(Stage(name, section, runner, self._threads))
-        return stages
-
-    def _run(self, stage: Stage, batch: Batch, samples: Samples, dtype: np.dtype) -> list[Batch]:
-        section, (images, targets) = stage.section, batch
-        if stage.kind == "foreign":
-            return _run_foreign(section, batch, samples)
-        primitives: list[Primitive] = []
-        if not stage.runner or (batch.has_places and section.moves_pixels):
-            primitives, followed = stage.draw(samples, images.shape[1:])
-            targets = stage.follower.follow(targets, followed, images.shape[1:3])
-        if stage.runner:
-            return [Batch(stage.runner(images, samples, dtype), targets)]
-        kernels = self._backend.native.kernels() if self._backend.native else None
-        return [Batch(stepwise.run(primitives, images, dtype, kernels, stage.apply), targets)]
-
-
-def _run_foreign(section: Section, batch: Batch, samples: Samples) -> list[Batch]:
-    [op], draws = section.ops, Draws(NUMPY, samples.keys())
-    if op.mirrors and section.keypoint_pairs and "points" in batch.targets:
-        raise UnsupportedError(f"{op!r} mirrors images and cannot swap keypoint_pairs. Use the flip ops.")
-    draws.seek(section.first)
-    chosen, frame = draws.chance(op.p), section.entry(*batch.images.shape[1:])
-    keys = [derive_seed(key, section.first) for key in samples.keys().tolist()]
-    if chosen.all():
-        return op.apply(batch, keys, frame)
-    singles = zip(batch.split(), keys, chosen, strict=True)
-    return [op.apply(one, [key], frame)[0] if applies else one for one, key, applies in singles]
-
-
-def _with_samples(batches: list[Batch], samples: Samples) -> Iterator[tuple[Batch, Samples]]:
-    start = 0
-    for batch in batches:
-        yield batch, samples[start : (start := start + len(batch.images))]
-
-
-def _check_one_size(batches: list[Batch], where: str) -> None:
-    if len(batches) > 1:
-        sizes = " and ".join(sorted({"{}x{}".format(*batch.images.shape[1:3]) for batch in batches})[:2])
-        raise DataError(
-            f"The images have different sizes {where}, such as {sizes}. Add an op that gives them one, "
-            "such as Resize, Letterbox or RandomResizedCrop, or pass them one at a time."
+    def __call__(self, batch: Batch, samples: Samples, dtype: np.dtype) -> Batch:
+        """A list of images may come back as a list, if their sizes then differ. An array never does."""
+        images, targets = batch
+        if self._for_objects and batch.has_objects:
+            return self._for_objects(batch, samples, dtype)
+        is_stack = type(images) is not list and len(images) > 1
+        if is_stack:
+            self._check_one_size(images.shape[1:])
+        dtypes = {IMAGES: dtype}
+        if targets:
+            check_mask_fills(self.spec, targets)
+            dtypes |= self._dtypes(batch, dtype)
+        needs = "nothing" if self._backend.is_cpu else needs_of(batch)
+        if self._optional:
+            result = self._by_route(batch, samples, dtypes, needs)
+        else:
+            result = self._run(self._segments[0], batch, samples, dtypes, needs)
+        if is_stack and type(result.images) is list:
+            raise different_sizes(result.images, "at the end of the spec")
+        return Batch(
+            _finished(stacked(result.images), images, dtype),
+            {key: _finished(value, targets[key], dtypes.get(key)) for key, value in result.targets.items()},
         )
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return ArrayExecutor, (self.spec, self._backend, self._threads)
 
-def _unshared(result: np.ndarray, given: np.ndarray | None) -> np.ndarray:
-    return result.copy() if given is not None and np.may_share_memory(result, given) else result
+    @cached_property
+    def _for_objects(self) -> "ArrayExecutor | None":
+        spec = self.spec.for_objects()
+        return None if spec is self.spec else ArrayExecutor(spec, self._backend, self._threads)
+
+    @cached_property
+    def _draw_leaves(self) -> Any:
+        def chosen(draws: Any, *size: Any) -> list[Any]:
+            leaves = leaves_of(self.spec, draws)
+            return [leaves[at].chosen for at in self._optional]
+
+        return cpu().Replay(chosen)
+
+    def _dtypes(self, batch: Batch, dtype: np.dtype) -> Dtypes:
+        """Those of the further images."""
+        keys = [key for key in batch.targets if kind_of(key) in _IMAGE_KINDS]
+        given = {key: first_picture(key, batch.targets[key]).dtype for key in keys}
+        return {
+            key: dtype if own == batch.images[0].dtype else FLOAT32 if self.spec.normalizes else own
+            for key, own in given.items()
+        }
+
+    def _by_route(self, batch: Batch, samples: Samples, dtypes: Dtypes, needs: Needs) -> Batch:
+        """Runs each sample through the leaves that it has drawn, together with those that drew the same."""
+        chosen = {
+            at: (np.ravel(row) > 0).tolist()
+            for at, row in zip(self._optional, self._draw_leaves(samples), strict=True)
+        }
+        for segment in self._segments:
+            wanted = dtypes if segment is self._segments[-1] else {}
+            if segment[0] in chosen and self._leaves[segment[0]].op.mixes:
+                [mixing] = self._stages(segment, needs, batch.images[0].shape[-1])
+                assert isinstance(mixing, Drawn)
+                batch = mixing.for_some(np.array(chosen[segment[0]]), batch, samples, wanted)
+                continue
+            routes: dict[tuple[int, ...], list[int]] = {}
+            for row in range(len(batch.images)):
+                routes.setdefault(
+                    tuple(at for at in segment if at not in chosen or chosen[at][row]), []
+                ).append(row)
+            if len(routes) == 1:
+                batch = self._run(next(iter(routes)), batch, samples, wanted, needs)
+                continue
+            parts = [
+                self._run(route, batch.take(rows), samples[rows], wanted, needs)
+                for route, rows in routes.items()
+            ]
+            batch = joined(parts, [row for rows in routes.values() for row in rows])
+        return batch
+
+    def _run(
+        self, route: tuple[int, ...], batch: Batch, samples: Samples, dtypes: Dtypes, needs: Needs
+    ) -> Batch:
+        stages = self._stages(route, needs, batch.images[0].shape[-1])
+        for stage in stages:
+            batch = stage(batch, samples, dtypes if stage is stages[-1] else {})
+        return batch
+
+    def _plan(self, route: tuple[int, ...], needs: Needs, channels: int) -> list[Stage]:
+        def traces(section: Section) -> bool:
+            before = [self._leaves[at] for at in route if self._leaves[at].position < section.first]
+            reached = self.spec.section_of([leaf.op for leaf in before], [], self._leaves[route[0]].frame)
+            return can_trace(section, reached.output(None, None, channels).channels or channels)
+
+        leaves = [self._leaves[at] for at in route]
+        return [
+            self._stage(*stage) for stage in stages_on_arrays(self.spec, leaves, self._backend, needs, traces)
+        ]
+
+    def _stage(self, kind: Kind, section: Section) -> Stage:
+        """Routes that have a stage in common share it, so that it is traced once."""
+        stage = _STAGES[kind](section, self._backend, self._threads)
+        return self._made.setdefault((kind, *section.positions), stage)
+
+    def _ends_at_one_size(self, shape: tuple[int, int, int]) -> None:
+        """Refuses at once what would else fail on the first batch whose draws happen to differ."""
+        if sizes := self.spec.output(*shape).possible_sizes:
+            op = self.spec.ops[runs_of_one_size(self.spec, shape)[-1][0].start]
+            found = " or ".join(f"{height}x{width}" for height, width in sizes[:3])
+            raise DataError(
+                f"{op!r} leaves images of {shape[0]}x{shape[1]} at {found}, as it draws, and a batch "
+                "has one size. Add a Resize or a crop after it, or pass the images as a list."
+            )
+
+
+_IMAGE_KINDS = PICTURE_KINDS - MASK_KINDS
+
+
+def _finished(result: Pictures, given: Pictures, dtype: np.dtype | None) -> Pictures:
+    """With the dtype, if one is asked for, and in memory of its own."""
+    if type(result) is list:
+        return [_finished(np.asarray(each), own, dtype) for each, own in zip(result, given, strict=True)]
+    if dtype is not None and result.dtype != dtype:
+        return as_dtype(result, dtype)
+    source = given[0] if type(given) is list and given else given
+    is_own = result.flags.writeable and not (
+        type(source) is np.ndarray and np.may_share_memory(result, source)
+    )
+    return result if is_own else result.copy()

@@ -49,7 +49,7 @@ def read(xp: TensorNamespace, spec: Spec, entries: Entries) -> Batch:
     images = entries["images"]
     targets = formats.read(xp, entries, _size(xp, images), spec.box_format)
     if "labels" in entries:
-        targets["labels"] = formats.label_rows(xp, entries["labels"], spec.classes)
+        targets["labels:"] = formats.label_rows(xp, entries["labels"], spec.classes)
     return Batch(images, targets)
 
 

@@ -1,36 +1,19 @@
-"""Takes targets through the primitives that their images go through."""
+"""Takes boxes, keypoints and labels through the primitives that their images go through."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import partial, reduce
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import reduce
 from itertools import chain
 from operator import add
-from typing import TypeAlias
 
-from augbridge.core.arrays import Array, Size
-from augbridge.core.batch import MASK_PREFIX, Targets
-from augbridge.core.errors import DataError, UnsupportedError, suggest
-from augbridge.core.frame import Sampling
-from augbridge.core.matrices import Matrix
-from augbridge.core.primitives import (
-    TIE_BREAK,
-    Blend,
-    Box,
-    Displace,
-    Homography,
-    Mix,
-    Moving,
-    Patch,
-    Primitive,
-    Warp,
-)
-from augbridge.engines.arrays import ArrayNamespace
-from augbridge.engines.mixing import inside, mix_pixels, partners
+from augbridge.core.arrays import Array, Namespace, Size, Value
+from augbridge.core.batch import PICTURE_KINDS, Targets, kind_of
+from augbridge.core.errors import DataError
+from augbridge.core.primitives import Box, Mix, Moving, Patch, Primitive, Warp, size_after, whole_image
+from augbridge.engines.mixing import inside, partners
 from augbridge.targets import outlines
-from augbridge.targets.motions import Motion, motion_of, whole_frame
+from augbridge.targets.motions import Motion, motion_of, of_warp
 
-Followed: TypeAlias = Moving | Mix | Blend
-"""All other primitives leave targets as they are."""
 _PIECES = 24
 # Keypoints on the frame's edge stay visible, whatever the rounding.
 _SLACK = 1e-3
@@ -38,69 +21,39 @@ _SLACK = 1e-3
 
 @dataclass(frozen=True)
 class Follower:
-    xp: ArrayNamespace
-    sample: Callable[[Moving, Array], Array]
-    """The engine's kernel for a nearest-pixel primitive on masks. It keeps their dtype."""
-    mask_fill: float | Mapping[str, float] | None = None
+    xp: Namespace
     keypoint_pairs: Sequence[tuple[int, int]] = ()
 
     def follow(self, targets: Targets, primitives: Sequence[Primitive], size: tuple[Size, Size]) -> Targets:
-        """`size` is that of the images before the primitives."""
-        self._check_fills([name.removeprefix(MASK_PREFIX) for name in filter(_is_mask, targets)])
-        for primitive in primitives:
-            if isinstance(primitive, Warp | Homography | Displace):
-                targets = self._move(targets, primitive, size)
-                size = primitive.size if isinstance(primitive, Warp) else size
+        """The targets that are no pictures, after the primitives. `size` is that of the images before."""
+        targets = {key: value for key, value in targets.items() if kind_of(key) not in PICTURE_KINDS}
+        for primitive in primitives if targets else ():
+            if isinstance(primitive, Moving):
+                targets, size = self._move(targets, primitive, size), size_after([primitive], size)
             elif isinstance(primitive, Mix):
                 targets = self._mix(targets, primitive, size)
-            elif isinstance(primitive, Blend) and targets.keys() - {"labels"}:
-                raise UnsupportedError(
-                    "AugMix blends copies that move differently, so masks, boxes and keypoints cannot "
-                    "follow it. Use RandAugment or TrivialAugment."
-                )
         return targets
-
-    def _check_fills(self, masks: list[str]) -> None:
-        """A fill without its mask, beside a mask without a fill, is a misspelling."""
-        named = set(self.mask_fill) if isinstance(self.mask_fill, Mapping) else set()
-        for name in sorted(named.difference(masks)) if set(masks) - named else ():
-            raise DataError(f"mask_fill names {name!r}, and there is no such mask. {suggest(name, masks)}")
 
     def _move(self, targets: Targets, primitive: Moving, size: tuple[Size, Size]) -> Targets:
         moved = dict(targets)
-        for name in filter(_is_mask, targets):
-            moved[name] = self._sample(name, primitive, targets[name])
-        if placed := [targets[name] for name in ("share", "visible") if name in targets]:
-            motion = motion_of(self.xp, primitive, size, self.xp.shape(placed[0])[0])
-            moved |= self._move_boxes(targets, motion) if "edges" in targets else {}
-            moved |= self._move_points(targets, motion) if "points" in targets else {}
+        if "edges" in targets:
+            moved["edges"], moved["share"] = self._move_boxes(targets, primitive, size)
+        if "points" in targets:
+            count = self.xp.shape(targets["visible"])[0]
+            moved |= self._move_points(targets, motion_of(self.xp, primitive, size, count))
         return moved
 
-    def _sample(self, name: str, primitive: Moving, masks: Array) -> Array:
-        fill = (
-            self.mask_fill.get(name.removeprefix(MASK_PREFIX))
-            if isinstance(self.mask_fill, Mapping)
-            else self.mask_fill
-        )
-        as_images = fill is None or (isinstance(primitive, Warp) and primitive.stays_inside)
-        sampling = Sampling(primitive.sampling.fill if as_images else "constant", fill or 0.0, "nearest")
-        if isinstance(primitive, Warp) and not primitive.whole_pixels:
-            matrix = Matrix(x0=TIE_BREAK, y0=TIE_BREAK) @ primitive.matrix
-            primitive = replace(primitive, matrix=matrix, antialias=False)
-        return self.sample(replace(primitive, sampling=sampling), masks)
-
-    def _move_boxes(self, targets: Targets, motion: Motion) -> Targets:
-        xp, boxes = self.xp, self._cut(targets, motion.before)
-        edges = boxes["edges"]
-        if motion.bends and edges.shape[2] < 4 * _PIECES:
-            edges = outlines.divided(xp, edges, _PIECES)
-        boxes["edges"] = outlines.moved(xp, edges, motion.move)
-        return self._cut(boxes, outlines.sides(xp, whole_frame(xp, motion.size)))
+    def _move_boxes(self, targets: Targets, primitive: Moving, size: tuple[Size, Size]) -> tuple[Array, ...]:
+        xp, edges, share = self.xp, targets["edges"], targets["share"]
+        if not isinstance(primitive, Warp):
+            return _outlines_moved(xp, edges, share, motion_of(xp, primitive, size, xp.shape(share)[0]))
+        # An outline of four segments has met no cut or turn yet, so it is an upright rectangle.
+        is_upright = edges.shape[2] == 4 and (primitive.whole_pixels or primitive.matrix.is_axis_aligned)
+        values = *map(xp.length, primitive.size), *primitive.matrix, *(primitive.window or ())
+        return xp.box_by_box(_rectangles_warped if is_upright else _outlines_warped, edges, share, *values)
 
     def _cut(self, targets: Targets, half_planes: list[outlines.HalfPlane]) -> Targets:
-        edges, share = targets["edges"], targets["share"]
-        if half_planes:
-            edges, share = self.xp.box_by_box(outlines.within, edges, share, *chain(*half_planes))
+        edges, share = _within(self.xp, targets["edges"], targets["share"], half_planes)
         return {"edges": edges, "share": share}
 
     def _move_points(self, targets: Targets, motion: Motion) -> Targets:
@@ -108,13 +61,18 @@ class Follower:
         x, y = points[..., 0], points[..., 1]
         visible = _hide_outside(xp, visible, x, y, motion.before)
         x, y = motion.move(x, y)
-        visible = _hide_outside(xp, visible, x, y, outlines.sides(xp, whole_frame(xp, motion.size)))
-        points = xp.stack([x, y])
-        if self.keypoint_pairs:
-            order, mirrors = xp.ints(self._mirrored_order(points.shape[2])), xp.floats(motion.mirrors)
-            visible = xp.where(mirrors > 0.0, xp.take(visible, order, 2), visible)
-            points = xp.where(mirrors[..., None] > 0.0, xp.take(points, order, 2), points)
-        return {"points": points, "visible": visible}
+        visible = _hide_outside(xp, visible, x, y, outlines.sides(xp, whole_image(xp, motion.size)))
+        moved = {"points": xp.stack([x, y]), "visible": visible}
+        if not self.keypoint_pairs or points.shape[2] == 0:
+            return moved
+        order, mirrors = xp.ints(self._mirrored_order(points.shape[2])), xp.floats(motion.mirrors) > 0.0
+        moved |= {"point_rows": targets["point_rows"]} if "point_rows" in targets else {}
+        return {
+            key: xp.select(
+                mirrors if key == "visible" else mirrors[..., None], xp.take(value, order, 2), value
+            )
+            for key, value in moved.items()
+        }
 
     def _mirrored_order(self, count: int) -> list[int]:
         swaps = {a: b for pair in self.keypoint_pairs for a, b in (pair, pair[::-1])}
@@ -126,21 +84,17 @@ class Follower:
 
     def _mix(self, targets: Targets, mix: Mix, size: tuple[Size, Size]) -> Targets:
         xp, mixed = self.xp, {}
-        if not targets:
-            return targets
-        for name in filter(_is_mask, targets):
-            if not mix.opaque:
-                raise UnsupportedError("MixUp blends two images, and masks cannot be blended. Use CutMix.")
-            mixed[name] = mix_pixels(xp, mix, targets[name], partial(self._sample, name))
         taken = partners(xp, mix, xp.shape(next(iter(targets.values())))[0])
-        if "labels" in targets:
-            labels, pixels = targets["labels"], xp.length(size[0]) * xp.length(size[1])
-            shares = (xp.per_sample(p.weight * p.box.width * p.box.height / pixels, 2) for p in mix.patches)
-            changes = (
-                share * (xp.take(labels, rows) - labels) for share, rows in zip(shares, taken, strict=True)
-            )
-            mixed["labels"] = reduce(add, changes, labels)
-        placed = {name: value for name, value in targets.items() if name != "labels" and not _is_mask(name)}
+        pixels = xp.length(size[0]) * xp.length(size[1])
+        shares = [xp.per_sample(p.weight * p.box.width * p.box.height / pixels, 2) for p in mix.patches]
+        for key, labels in targets.items():
+            if kind_of(key) == "labels":
+                changes = (
+                    share * (xp.take(labels, rows) - labels)
+                    for share, rows in zip(shares, taken, strict=True)
+                )
+                mixed[key] = reduce(add, changes, labels)
+        placed = {key: value for key, value in targets.items() if key not in mixed}
         own = self._move(placed, mix.own, size) if mix.own else placed
         for patch in mix.patches if mix.opaque else ():
             own = self._cover(own, patch)
@@ -175,19 +129,55 @@ class Follower:
         return covered
 
 
-def _is_mask(name: str) -> bool:
-    return name.startswith(MASK_PREFIX)
+def _within(
+    xp: Namespace, edges: Array, share: Array, half_planes: list[outlines.HalfPlane]
+) -> tuple[Array, ...]:
+    return (
+        xp.box_by_box(outlines.within, edges, share, *chain(*half_planes)) if half_planes else (edges, share)
+    )
+
+
+def _outlines_moved(xp: Namespace, edges: Array, share: Array, motion: Motion) -> tuple[Array, ...]:
+    edges, share = _within(xp, edges, share, motion.before)
+    if motion.bends and edges.shape[2] < 4 * _PIECES:
+        edges = outlines.divided(xp, edges, _PIECES)
+    return _within(
+        xp, outlines.moved(xp, edges, motion.move), share, outlines.sides(xp, whole_image(xp, motion.size))
+    )
+
+
+def _outlines_warped(
+    xp: Namespace, edges: Array, share: Array, height: Value, width: Value, *warp: Value
+) -> tuple[Array, ...]:
+    """`warp` is the six entries of a matrix, and the window if there is one."""
+    window = Box(*warp[6:]) if warp[6:] else None
+    return _outlines_moved(xp, edges, share, of_warp(xp, warp[:6], window, (height, width)))
+
+
+def _rectangles_warped(
+    xp: Namespace, edges: Array, share: Array, height: Value, width: Value, *warp: Value
+) -> tuple[Array, ...]:
+    """The same for rectangles that stay upright, where two corners are enough."""
+    window = Box(*warp[6:]) if warp[6:] else None
+    corners = [side[..., None] for side in outlines.extent(xp, edges)]
+    if window:
+        corners, share = outlines.clipped(xp, corners, share, window)
+    move = of_warp(xp, warp[:6], window, (height, width)).move
+    (x0, y0), (x1, y1) = move(*corners[:2]), move(*corners[2:])
+    corners = [xp.minimum(x0, x1), xp.minimum(y0, y1), xp.maximum(x0, x1), xp.maximum(y0, y1)]
+    corners, share = outlines.clipped(xp, corners, share, Box(0.0, 0.0, width, height))
+    return outlines.outline(xp, *(side[..., 0] for side in corners)), share
 
 
 def _hide_outside(
-    xp: ArrayNamespace, visible: Array, x: Array, y: Array, planes: list[outlines.HalfPlane]
+    xp: Namespace, visible: Array, x: Array, y: Array, planes: list[outlines.HalfPlane]
 ) -> Array:
     for a, b, c in planes:
         visible = xp.where(a * x + b * y + c >= -_SLACK, visible, 0.0)
     return visible
 
 
-def _side_by_side(xp: ArrayNamespace, name: str, parts: list[Array]) -> Array:
+def _side_by_side(xp: Namespace, name: str, parts: list[Array]) -> Array:
     if name == "edges":
         most = max(part.shape[2] for part in parts)
         parts = [xp.concatenate([part, *[part[:, :, :1]] * (most - part.shape[2])], 2) for part in parts]

@@ -37,7 +37,7 @@ def write(
     min_visibility: float,
 ) -> dict[str, Any]:
     """The entries that `read` was `given`, after the spec, with their validity masks."""
-    entries: dict[str, Any] = {"labels": targets["labels"]} if "labels" in targets else {}
+    entries: dict[str, Any] = {"labels": targets["labels:"]} if "labels:" in targets else {}
     if "masks" in given:
         masks = (
             (name, targets[MASK_PREFIX + name], len(mask.shape)) for name, mask in given["masks"].items()
@@ -88,7 +88,7 @@ def _read_boxes(
         raise DataError(f"Boxes are (boxes, 4) for each image, but these are {tuple(boxes.shape[1:])}.")
     valid = xp.floats(entries.get("box_valid", 1.0))
     edges, share = xp.box_by_box(_outlined, boxes, valid, box_format, width, height)
-    labels = {"box_labels": entries["box_labels"]} if "box_labels" in entries else {}
+    labels = {"box_rows:": entries["box_labels"]} if "box_labels" in entries else {}
     return {"edges": edges, "share": share, **labels}
 
 
@@ -125,7 +125,7 @@ def _write_boxes(
 ) -> dict[str, Array]:
     settings = box_format, xp.length(size[1]), xp.length(size[0]), min_visibility - 1e-4
     boxes, valid = xp.box_by_box(_enclosed, targets["edges"], targets["share"], *settings)
-    labels = {"box_labels": targets["box_labels"]} if "box_labels" in targets else {}
+    labels = {"box_labels": targets["box_rows:"]} if "box_rows:" in targets else {}
     return {"boxes": boxes, "box_valid": valid > 0.0, **labels}
 
 

@@ -1,5 +1,6 @@
 """Where a primitive takes a point. Primitives say where each point comes from, so this inverts them."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from augbridge.core.arrays import Array, Size, Value
@@ -27,7 +28,7 @@ def motion_of(
     xp: ArrayNamespace, primitive: Warp | Homography | Displace, size: tuple[Size, Size], count: Size
 ) -> Motion:
     if isinstance(primitive, Warp):
-        return _of_warp(xp, primitive)
+        return of_warp(xp, primitive.matrix, primitive.window, primitive.size)
     if isinstance(primitive, Homography):
         return _of_homography(xp, primitive, size)
     return _of_displacement(xp, primitive, size, count)
@@ -37,16 +38,18 @@ def _spread(xp: ArrayNamespace, values: Any) -> list[Value]:
     return [xp.per_sample(value, 3) for value in values]
 
 
-def _of_warp(xp: ArrayNamespace, warp: Warp) -> Motion:
-    xx, xy, x0, yx, yy, y0 = _spread(xp, warp.matrix)
-    left, top = _spread(xp, warp.window[:2]) if warp.window else (0.0, 0.0)
+def of_warp(
+    xp: ArrayNamespace, matrix: Sequence[Value], window: Box | None, size: tuple[Size, Size]
+) -> Motion:
+    xx, xy, x0, yx, yy, y0 = _spread(xp, matrix)
+    left, top = _spread(xp, window[:2]) if window else (0.0, 0.0)
     determinant = xx * yy - xy * yx
 
     def move(x: Array, y: Array) -> tuple[Array, Array]:
         x, y = x - (left + x0), y - (top + y0)
         return (yy * x - xy * y) / determinant, (xx * y - yx * x) / determinant
 
-    return Motion(sides(xp, warp.window) if warp.window else [], move, warp.size, -determinant)
+    return Motion(sides(xp, window) if window else [], move, size, -determinant)
 
 
 def _of_homography(xp: ArrayNamespace, bend: Homography, size: tuple[Size, Size]) -> Motion:
@@ -75,7 +78,7 @@ def _of_displacement(xp: ArrayNamespace, field: Displace, size: tuple[Size, Size
         return xp.reshape(xp.stack(values) * xp.per_sample(field.on, 2), (-1,))
 
     def cell(position: Array, side: Size, nodes: int) -> tuple[Array, Array]:
-        position = xp.clip(position * ((nodes - 1) / xp.length(side)), 0.0, nodes - 1.0)
+        position = xp.clip(position * ((nodes - 1) / xp.per_sample(xp.length(side), 3)), 0.0, nodes - 1.0)
         first = xp.minimum(xp.floor(position), nodes - 2.0)
         t = position - first
         return xp.ints(first), t * t * (3.0 - 2.0 * t) if field.smooth else t
@@ -99,7 +102,3 @@ def _of_displacement(xp: ArrayNamespace, field: Displace, size: tuple[Size, Size
         return new_x, new_y
 
     return Motion([], move, size, bends=True)
-
-
-def whole_frame(xp: ArrayNamespace, size: tuple[Size, Size]) -> Box:
-    return Box(0.0, 0.0, xp.length(size[1]), xp.length(size[0]))

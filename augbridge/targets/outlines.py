@@ -76,6 +76,16 @@ def cut(xp: ArrayNamespace, edges: Array, half_plane: HalfPlane) -> Array:
     return xp.concatenate([xp.stack(kept), xp.stack([*first, *second])], 2)
 
 
+def clipped(xp: ArrayNamespace, corners: list[Array], share: Array, box: Box) -> tuple[list[Array], Array]:
+    """The part of each upright rectangle inside `box`, and what remains of `share`. Corners are (N, K, 1)."""
+    limits = (box.x, box.x + box.width), (box.y, box.y + box.height)
+    kept = [xp.clip(side, *limits[at % 2]) for at, side in enumerate(corners)]
+    before, after = (
+        ((right - left) * (bottom - top))[..., 0] for left, top, right, bottom in (corners, kept)
+    )
+    return kept, share * (after / xp.maximum(before, 1e-12))
+
+
 def within(xp: ArrayNamespace, edges: Array, share: Array, *half_planes: Value) -> tuple[Array, Array]:
     """Each outline in all of the half-planes, whose values follow each other, and what remains of `share`."""
     kept = edges

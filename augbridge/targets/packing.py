@@ -113,7 +113,7 @@ class Packed:
         if labels.dtype.kind not in "biuf":
             raise DataError(f"Labels of {labels.dtype} cannot be mixed. Number the classes from 0.")
         checks.check_class_numbers(TAPED_ARRAYS, labels, classes)
-        return {"labels": formats.label_rows(TAPED_ARRAYS, labels, classes)}
+        return {"labels:": formats.label_rows(TAPED_ARRAYS, labels, classes)}
 
     def _check_box_labels(self, given: Mapping[str, Any]) -> None:
         def lengths(value: Any) -> list[int | None]:

@@ -4,14 +4,12 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeAlias
 
-import numpy as np
-
 from augbridge.core import pixels
-from augbridge.core.arrays import NUMPY, Array
-from augbridge.core.draws import Draws
+from augbridge.core.arrays import Array
 from augbridge.core.errors import DataError
 from augbridge.core.primitives import Mix
-from augbridge.core.records import MAX_SIDE
+from augbridge.ops.base import nested
+from augbridge.ops.choice import Choice
 from augbridge.spec import Spec
 
 Shape: TypeAlias = tuple[int | None, ...]
@@ -94,12 +92,7 @@ def map_entries(function: Callable[..., Any], *alike: Any) -> Any:
 
 def _copies(spec: Spec) -> int:
     """How many images' boxes and keypoints each result has room for."""
-    draws = Draws(NUMPY, np.zeros(1, np.int32))
-    lowered = (
-        spec.section(position, position + 1).lower(
-            draws, before.height or MAX_SIDE, before.width or MAX_SIDE, 3
-        )
-        for op, before, _, position in spec.steps()
-        if op.mixes
+    inner = (each for op in spec.ops for each in nested(op) if not isinstance(each, Choice))
+    return math.prod(
+        1 + len(step.patches) for op in inner for step in op.sketch or () if isinstance(step, Mix)
     )
-    return math.prod(1 + len(step.patches) for steps in lowered for step in steps if isinstance(step, Mix))

@@ -2,20 +2,12 @@
 
 import numpy as np
 import pytest
+from step_by_step import primitives_of, step_by_step
 
 import augbridge as ab
 from augbridge.core.arrays import NUMPY
-from augbridge.core.draws import Draws, Samples
 from augbridge.core.fusing import fuse
 from augbridge.core.primitives import Blend
-from augbridge.engines.cpu import CpuEngine, apply
-
-FLOAT32 = np.dtype(np.float32)
-SAMPLES = Samples(0, 0, np.arange(6))
-
-
-def lower(spec, height, width):
-    return spec.lower(Draws(NUMPY, SAMPLES.keys()), height, width, 3)
 
 
 @pytest.mark.parametrize(
@@ -31,11 +23,11 @@ def lower(spec, height, width):
     ],
 )
 def test_what_joins(ops, passes):
-    assert len(fuse(NUMPY, lower(ab.Spec(ops), 30, 40))) == passes
+    assert len(fuse(NUMPY, primitives_of(ab.Spec(ops), 6, 30, 40))) == passes
 
 
 def test_the_branches_of_a_blend_are_fused():
-    flips = tuple(lower(ab.Spec([ab.HorizontalFlip(), ab.VerticalFlip()]), 30, 40))
+    flips = tuple(primitives_of(ab.Spec([ab.HorizontalFlip(), ab.VerticalFlip()]), 6, 30, 40))
     [blend] = fuse(NUMPY, [Blend(((), flips), (0.5, 0.5))])
     assert [len(branch) for branch in blend.branches] == [0, 1]
 
@@ -65,9 +57,6 @@ def test_fused_equals_step_by_step(fill):
         spec = ab.Spec([], fill=fill)
         for _ in range(rng.integers(2, 7)):
             spec = spec.with_ops([*spec.ops, random_op(rng, *spec.output(30, 37, 3).size)])
-        stepwise = images
-        for primitive in lower(spec, 30, 37):
-            stepwise = apply([primitive], stepwise, FLOAT32)
         # On noise, a slip of a thousandth of a pixel would show as a quarter of a level.
-        fused = CpuEngine(spec)(images, SAMPLES, FLOAT32)
-        np.testing.assert_allclose(fused, stepwise, rtol=0, atol=0.02, err_msg=repr(spec))
+        fused = ab.build(spec, seed=0, dtype="float32")(images)
+        np.testing.assert_allclose(fused, step_by_step(spec, images), rtol=0, atol=0.02, err_msg=repr(spec))

@@ -26,7 +26,7 @@ from augbridge.core.arrays import NUMPY
 from augbridge.core.batch import Batch
 from augbridge.core.draws import MASK, Draws, sample_keys
 from augbridge.engines.graph.namespaces import keras_namespace
-from augbridge.runtime.tensors import augment
+from augbridge.runtime.tensors import TensorExecutor
 
 xp, IMAGES, LABELS = keras_namespace(), noise(6, 29, 37, 3), np.zeros(6)
 HAS_XLA = keras.backend.backend() != "torch"
@@ -79,7 +79,9 @@ if HAS_XLA:
 
     def test_xla_does_not_draw_again_for_each_pixel():
         spec, arguments = ab.Spec([ab.Rotate(9), ab.Hue(9)]), (xp.floats(IMAGES), xp.ints(keys(6)))
-        run = xp.compile(lambda images, keys: augment(xp, spec, Batch(images, {}), keys).images)
+        run = xp.compile(
+            lambda images, keys: TensorExecutor(spec).uncompiled(xp, Batch(images, {}), keys).images
+        )
         if xp.is_tensorflow:
             text = run.experimental_get_compiler_ir(*arguments)("optimized_hlo")
         else:

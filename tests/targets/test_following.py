@@ -6,19 +6,17 @@ from catalogue import KEEPING_SIZE, PIXELWISE, RESIZING, name_of
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from scenes import HEIGHT, WIDTH, assert_keypoint_follows, assert_targets_follow, extent, holds, scene
+from step_by_step import step_by_step
 
 import augbridge as ab
-from augbridge.core.arrays import NUMPY
-from augbridge.core.draws import Draws, Samples
-from augbridge.engines import cpu
 
 MOVING = [*KEEPING_SIZE, *RESIZING, ab.OneOf(ab.Rotate(30), ab.Elastic(), ab.VerticalFlip(p=1))]
 
 
 def specs(ops, most, **settings):
     def make(chosen):
-        spec = ab.Spec(chosen, **settings)
         try:
+            spec = ab.Spec(chosen, **settings)
             ab.build(spec, seed=0)(np.zeros((4, HEIGHT, WIDTH, 3), np.uint8))
         except ab.DataError:
             assume(False)
@@ -59,10 +57,8 @@ def test_fused_equals_step_by_step(fill, data):
         )
     ]
     spec = data.draw(specs(MOVING * 2 + smooth, 5, fill=fill))
-    stepped = images = np.random.default_rng(0).uniform(0, 255, (4, HEIGHT, WIDTH, 3)).astype(np.float32)
-    for primitive in spec.lower(Draws(NUMPY, Samples(0, 0, np.arange(4)).keys()), HEIGHT, WIDTH, 3):
-        stepped = cpu.apply([primitive], stepped, np.float32)
-    assert np.abs(ab.build(spec, seed=0)(images) - stepped).mean() < 0.05
+    images = np.random.default_rng(0).uniform(0, 255, (4, HEIGHT, WIDTH, 3)).astype(np.float32)
+    assert np.abs(ab.build(spec, seed=0)(images) - step_by_step(spec, images)).mean() < 0.05
 
 
 def test_colour_ops_leave_targets_alone(backend):

@@ -14,7 +14,7 @@ from augbridge.comparing.backends.probes import Probe, Readings
 from augbridge.comparing.pictures import Levels, result_levels
 from augbridge.libraries.matches import MAX_DISTANCE
 from augbridge.ops import Affine, Op
-from augbridge.ops.base import Geometric
+from augbridge.ops.choice import Choice
 from augbridge.ops.colour import Colour
 from augbridge.ops.foreign import Foreign
 from augbridge.spec import Spec, Step
@@ -165,7 +165,7 @@ def _names_a_size(op: Op) -> bool:
 
 
 def _probes(op: Op | None, height: int, width: int, channels: int) -> list[Probe]:
-    if isinstance(op, Geometric) and not isinstance(op, Colour):
+    if op and op.moves_pixels and not isinstance(op, Choice | Foreign | Colour):
         return [probes.coordinates(height, width)]
     if op and not op.moves_pixels:
         return [probes.tones(height, width, channels, with_detail=True)]

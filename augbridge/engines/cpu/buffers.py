@@ -1,6 +1,7 @@
-"""Memory for results. A fresh large array costs page faults, so one that nothing refers to is used again."""
+"""Memory for work and results. A fresh large array costs page faults, so old ones are used again."""
 
 import math
+import threading
 from collections import deque
 
 import numpy as np
@@ -12,6 +13,18 @@ _MOST_THREADS, _BEYOND_THREADS = 16, 4
 # The allocator reuses smaller blocks by itself, and larger ones are too much to hold on to.
 _SMALLEST, _LARGEST = 2**20, 2**29
 _ALIGNMENT = 64
+_LARGEST_KEPT_BY_A_THREAD = 2**26
+_of_thread = threading.local()
+
+
+def working_memory(size: int) -> np.ndarray:
+    """At least `size` bytes, which are this thread's until it asks again."""
+    memory = getattr(_of_thread, "memory", None)
+    if memory is None or len(memory) < size:
+        # Some to spare, as the next picture may be a little larger.
+        memory = np.empty(size + size // 4, np.uint8)
+        _of_thread.memory = memory if size <= _LARGEST_KEPT_BY_A_THREAD else None
+    return memory
 
 
 class Recycler:

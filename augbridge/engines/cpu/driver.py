@@ -8,11 +8,25 @@ from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import from_dtype, types
+from numba import types
 
 from augbridge.engines.cpu.compiling import for_python, helper
+from augbridge.engines.cpu.kernels.points import WINDOW
 from augbridge.engines.cpu.simd.lanes import confine, maximum, minimum
-from augbridge.engines.cpu.simd.memory import floats_at, part, take_ticket, view_as
+from augbridge.engines.cpu.simd.memory import bytes_at, floats_at, part, take_ticket, view_as
+from augbridge.engines.cpu.sizing import (
+    ALIGNMENT,
+    HEIGHT,
+    NEW_HEIGHT,
+    NEW_WIDTH,
+    PLAN_TYPES,
+    SOURCE,
+    STORED_HEIGHT,
+    STORED_WIDTH,
+    TARGET,
+    WIDTH,
+    side_in,
+)
 from augbridge.engines.cpu.tile import (
     BORROW,
     COPIER,
@@ -21,28 +35,11 @@ from augbridge.engines.cpu.tile import (
     POINTWISE,
     READER,
     RECALL,
-    STEP,
     WRITER,
     Tile,
     call,
 )
-from augbridge.engines.cpu.trace.tape import load_inputs, play
-
-ALIGNMENT = 64
-
-REGIONS = ("registers", "values", "chain", "measures", "spare", "shared", "planes", "images")
-"""The parts of a thread's working memory. Two sets of measures and two images are used in turn.
-
-After these images come those that steps keep in slots.
-"""
-
-SETTINGS = np.dtype(
-    [
-        *((name, np.intp) for name in ("read_input", "read_scratch", "write_scratch")),
-        *((name, np.intp) for name in ("channels", "pitch", "tile_pixels", "image_size", *REGIONS, "end")),
-    ]
-)
-"""The kernels between passes, the shape of the planes, and the float32 at which each region starts."""
+from augbridge.engines.cpu.trace.tape import load_sample, load_size, play
 
 
 class _Workspace(NamedTuple):
@@ -62,7 +59,7 @@ def _is_skipped(step: Any, values: np.ndarray, neutral: np.ndarray) -> bool:
     for i in range(step.first_value, step.first_value + step.neutral_count):
         if values[i] != neutral[i]:
             return False
-    return step.neutral_count > 0
+    return step.neutral_count > 0 and step.height == step.source_height and step.width == step.source_width
 
 
 @helper
@@ -72,7 +69,7 @@ def _numbers(step: Any, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 @helper
 def _run_pass(
-    settings: Any,
+    layout: Any,
     steps: np.ndarray,
     chain: np.ndarray,
     last: Any,
@@ -89,12 +86,12 @@ def _run_pass(
     known, wanted = part(measures, turn * half, half), part(measures, (1 - turn) * half, half)
     first = steps[chain[0]] if len(chain) else last
     last_values, last_table = _numbers(last, values)
-    rows_at_once = maximum(settings.tile_pixels // last.source_width, 1)
+    rows_at_once = maximum(layout.tile_pixels // last.source_width, 1)
     for top in range(0, last.source_height, rows_at_once):
         rows = minimum(rows_at_once, last.source_height - top)
         closing = Tile(top, rows, last_values, last_table, source, target, planes, shared, wanted)
         if first.role != READER:
-            call(settings.read_input if on_input else settings.read_scratch, first, closing)
+            call(layout.read_input if on_input else layout.read_scratch, first, closing)
         for link in range(len(chain)):
             step = steps[chain[link]]
             own, table = _numbers(step, values)
@@ -105,32 +102,89 @@ def _run_pass(
             call(step.on_input if on_input else step.on_scratch, step, tile)
         writes = last.role == WRITER or last.role == KEEPER
         if len(target):
-            call(last.on_input if writes else settings.write_scratch, last, closing)
+            call(last.on_input if writes else layout.write_scratch, last, closing)
         if last.role == MEASURED:
             call(last.assistant, last, closing)
 
 
-def _drive(
-    all_settings: np.ndarray,
+@helper
+def _set_sizes(steps: np.ndarray, registers: np.ndarray, outputs: np.ndarray) -> None:
+    for position in range(len(steps)):
+        step, at = steps[position], 3 * position
+        step.source_height, step.source_width = (
+            side_in(registers, outputs, at),
+            side_in(registers, outputs, at + 1),
+        )
+        step.height, step.width = side_in(registers, outputs, at + 3), side_in(registers, outputs, at + 4)
+
+
+@helper
+def _run_copiers(
+    layout: Any,
     steps: np.ndarray,
     neutral: np.ndarray,
+    source: np.ndarray,
+    result: np.ndarray,
+    workspace: _Workspace,
+    memory: np.ndarray,
+) -> None:
+    values, planes, spare, _, measures = workspace
+    last, passes = len(steps) - 1, 0
+    for position in range(len(steps)):
+        last = last if _is_skipped(steps[position], values, neutral) else position
+    for position in range(last + 1):
+        step, target = steps[position], result
+        if position < last:
+            if _is_skipped(step, values, neutral):
+                continue
+            scratch = part(memory, layout.images + (passes & 1) * layout.image_size, layout.image_size)
+            target = part(
+                view_as(scratch, np.uint8),
+                0,
+                step.height * step.width * step.channels * layout.scratch_itemsize,
+            )
+        own, table = _numbers(step, values)
+        rows_at_once = maximum(layout.tile_pixels // step.width, 1) if step.assistant else step.height
+        for top in range(0, step.height, rows_at_once):
+            rows = minimum(rows_at_once, step.height - top)
+            tile = Tile(top, rows, own, table, source, target, planes, spare, measures)
+            if step.assistant:
+                call(step.assistant, step, tile)
+            call(step.on_input, step, tile)
+        source, passes = target, passes + 1
+
+
+def _drive(
+    layouts: np.ndarray,
+    steps: np.ndarray,
     tape: np.ndarray,
     first_registers: np.ndarray,
+    first_doubles: np.ndarray,
     outputs: np.ndarray,
+    size_rows: int,
+    early_rows: int,
     seed: int,
     epoch: int,
-    inputs: np.ndarray,
+    first: int,
+    numbers: np.ndarray,
+    pictures: np.ndarray,
+    neutral: np.ndarray,
+    samples: int,
+    source_pixel_bytes: int,
+    result_pixel_bytes: int,
     batch: np.ndarray,
     new_batch: np.ndarray,
     tickets: np.ndarray,
     unaligned: np.ndarray,
 ) -> None:
-    at, samples = all_settings[0], len(batch)
-    images, results = view_as(batch, np.uint8), view_as(new_batch, np.uint8)
+    """`steps` and `unaligned`, the working memory, are this thread's own."""
+    at, images, results = layouts[0], view_as(batch, np.uint8), view_as(new_batch, np.uint8)
     padding = -np.intp(unaligned.ctypes.data) & (ALIGNMENT - 1)
-    memory = view_as(part(unaligned, padding, 4 * at.end), np.float32)
+    memory = view_as(part(unaligned, padding, at.memory_bytes - ALIGNMENT), np.float32)
+    doubles = view_as(part(memory, 0, 2 * len(first_doubles)), np.float64)
     registers = part(memory, at.registers, len(first_registers))
-    values = part(memory, at.values, len(outputs))
+    value_outputs = part(outputs, at.first_value, len(outputs) - at.first_value)
+    values = part(memory, at.values, len(value_outputs))
     chain = view_as(part(memory, at.chain, len(steps)), np.int32)
     workspace = _Workspace(
         values,
@@ -139,28 +193,42 @@ def _drive(
         part(memory, at.shared, at.planes - at.shared),
         part(memory, at.measures, at.spare - at.measures),
     )
-    image_bytes, result_bytes = len(images) // samples, len(results) // samples
     for i in range(len(registers)):
-        registers[i] = first_registers[i]
+        registers[i], doubles[i] = first_registers[i], first_doubles[i]
 
     while True:
         sample = take_ticket(tickets)
         if sample >= samples:
             return
-        load_inputs(registers, seed, epoch, inputs, sample, samples)
-        play(tape, registers)
+        row = minimum(sample, len(pictures) - 1)
+        height, width = pictures[row, STORED_HEIGHT], pictures[row, STORED_WIDTH]
+        is_new = load_size(tape, size_rows, doubles, registers, pictures[row, HEIGHT], pictures[row, WIDTH])
+        load_sample(registers, seed, epoch, first, numbers, sample, samples)
+        play(tape, size_rows, len(tape), registers)
         for i in range(len(values)):
-            values[i] = registers[outputs[i]]
+            values[i] = registers[value_outputs[i]]
+        if is_new or len(pictures) > 1:
+            _set_sizes(steps, registers, outputs)
+        if height != pictures[row, HEIGHT] or width != pictures[row, WIDTH]:
+            steps[0].source_height, steps[0].source_width = height, width
+            for i in range(4):
+                values[steps[0].first_value + WINDOW + i] = 0
 
-        source = part(images, sample * image_bytes, image_bytes)
-        result = part(results, sample * result_bytes, result_bytes)
+        image_bytes = height * width * source_pixel_bytes
+        result_bytes = pictures[row, NEW_HEIGHT] * pictures[row, NEW_WIDTH] * result_pixel_bytes
+        source_at, result_at = pictures[row, SOURCE], pictures[row, TARGET]
+        source = (
+            bytes_at(source_at, image_bytes) if source_at else part(images, sample * image_bytes, image_bytes)
+        )
+        result = (
+            bytes_at(result_at, result_bytes)
+            if result_at
+            else part(results, sample * result_bytes, result_bytes)
+        )
         if steps[0].role == COPIER:
-            top: Any = np.intp(0)
-            (own, table), (_, planes, spare, _, unused) = _numbers(steps[0], values), workspace
-            whole = Tile(top, steps[0].height, own, table, source, result, planes, spare, unused)
-            call(steps[0].on_input, steps[0], whole)
+            _run_copiers(at, steps, neutral, source, result, workspace, memory)
             continue
-        # `waiting` counts the steps in the chain, which run once a step needs their result.
+        # Steps wait in the chain until one needs their whole result. Then they run as one pass.
         position = passes = turn = waiting = np.intp(0)
         while position < len(steps):
             step = steps[position]
@@ -197,20 +265,7 @@ def _drive(
 @cache
 def driver() -> Any:
     """Threads that call this with the same `tickets` share the samples out between them."""
-
-    def reads(dtype: Any, axes: int = 1) -> Any:
-        return types.Array(dtype, axes, "C", readonly=True)
-
-    signature = types.void(
-        *(from_dtype(SETTINGS)[::1], from_dtype(STEP)[::1], reads(types.float32)),
-        *(reads(types.uint32, 2), reads(types.float32), reads(types.uint32), types.intp, types.intp),
-        *(
-            reads(types.int32),
-            reads(types.uint8, 4),
-            types.uint8[:, :, :, ::1],
-            types.intp[::1],
-            types.uint8[::1],
-        ),
-    )
-    # The entry point converts its arguments with no search for an overload.
+    batches = types.Array(types.uint8, 4, "C", readonly=True), types.uint8[:, :, :, ::1]
+    counts, own = [types.intp] * 3, (types.intp[::1], types.uint8[::1])
+    signature = types.void(*PLAN_TYPES, types.float32[::1], *counts, *batches, *own)
     return for_python(_drive, signature).get_overload(signature)

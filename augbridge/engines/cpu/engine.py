@@ -1,81 +1,127 @@
 """The two ways in: a program that the engine draws for, or primitives that are already drawn."""
 
 from collections.abc import Callable, Sequence
-from functools import lru_cache, partial
-from typing import Any
+from functools import cache, lru_cache, partial
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from augbridge.core.arrays import NUMPY, is_constant
+from augbridge.core.arrays import Size, is_constant
+from augbridge.core.batch import Pictures, sizes_of
 from augbridge.core.draws import Draws, Samples
-from augbridge.core.fusing import fuse
-from augbridge.core.primitives import Mix, Primitive, Program
+from augbridge.core.primitives import Mix, Primitive
 from augbridge.engines.cpu.buffers import Recycler
 from augbridge.engines.cpu.routes import route_for, route_for_mix
+from augbridge.engines.cpu.running import Runner, UnfitError
 from augbridge.engines.cpu.schedule import Schedule
-from augbridge.engines.cpu.steps import Route, Shape
-from augbridge.engines.cpu.trace.symbols import SHAPES_KEPT, as_given, inputs_of, record, trace
+from augbridge.engines.cpu.steps import ImageShape, Route
+from augbridge.engines.cpu.tile import FLOAT32
+from augbridge.engines.cpu.trace.symbols import HEIGHT, WIDTH, TracedDraws, as_given, inputs_of, record
+from augbridge.engines.cpu.trace.tape import VALUES_GIVEN, Inputs, Recording
+
+Program: TypeAlias = Callable[[Draws, Size, Size, int], list[Primitive]]
+"""Gives the fused primitives for pictures of a height, a width and a number of channels."""
+_ROUTES_KEPT = 256
 
 
 class CpuEngine:
-    """Runs a program on batches, on up to `threads` threads. None is every core that the process may use."""
+    """Runs a program on pictures of any sizes. Without `threads` it uses every core that the process may."""
 
     def __init__(self, program: Program, threads: int | None = None) -> None:
-        self._program, self._threads = program, threads
-        self._traced = lru_cache(SHAPES_KEPT)(partial(_trace, program))
-        self._recycler = Recycler()
+        self._program, self._threads, self._recycler = program, threads, Recycler()
+        self._runner = cache(partial(_runner_of, program))
 
-    def __call__(self, images: np.ndarray, samples: Samples, dtype: np.dtype) -> np.ndarray:
-        shape = images.shape[1:]
-        if schedule := self._traced(shape, images.dtype, dtype):
-            results = schedule.run(images, *inputs_of(samples), self._threads, self._recycler.empty)
-            return results if results.dtype == dtype else results.astype(dtype)
-        return self.apply(
-            fuse(NUMPY, self._program.lower(Draws(NUMPY, samples.keys()), *shape)), images, dtype
-        )
+    def __call__(self, pictures: Pictures, samples: Samples, dtype: np.dtype) -> Pictures:
+        """One array if the results have one size, and else a list."""
+        like = pictures[0] if type(pictures) is list else pictures
+        kind = like.shape[-1], like.dtype, dtype
+        arguments = pictures, inputs_of(samples), dtype, self._threads, self._recycler.empty
+        try:
+            results = self._runner(*kind, True)(*arguments)
+            return self._runner(*kind, False)(*arguments) if results is None else results
+        except UnfitError as error:
+            unfit = error
+        # Given the size as plain numbers, the op says what is wrong with it.
+        self._program(samples[[unfit.sample]].draws(), *pictures[unfit.sample].shape)
+        raise unfit
 
-    def apply(self, primitives: Sequence[Primitive], images: np.ndarray, dtype: np.dtype) -> np.ndarray:
+    def apply(self, primitives: Sequence[Primitive], pictures: Pictures, dtype: np.dtype) -> Pictures:
         """The module's `apply`, with this engine's threads and memory."""
-        return apply(primitives, images, dtype, threads=self._threads, empty=self._recycler.empty)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return CpuEngine, (self._program, self._threads)
+        return apply(primitives, pictures, dtype, threads=self._threads, empty=self._recycler.empty)
 
 
-def apply(primitives: Sequence[Primitive], images: np.ndarray, dtype: np.dtype, **options: Any) -> np.ndarray:
-    """Run primitives that were lowered with NumPy on an (N, H, W, C) batch. A `Mix` must come alone.
+def traced(
+    program: Program,
+    channels: int,
+    source: np.dtype = FLOAT32,
+    result: np.dtype = FLOAT32,
+    usual: bool = True,
+) -> tuple[Route, Recording]:
+    """Raises whatever the program does, as when it treats a symbol as a number."""
+    draws = TracedDraws()
+    primitives = program(draws, HEIGHT, WIDTH, channels)
+    route = route_for(primitives, ImageShape(HEIGHT, WIDTH, channels), source, result, usual)
+    early = [*route.sizes, *draws.xp.requirements, *_requirements(route)]
+    return route, record([*early, *route.values], len(early))
 
-    The options are those of `Schedule.run`.
+
+def _runner_of(program: Program, channels: int, source: np.dtype, result: np.dtype, usual: bool) -> Runner:
+    return Runner(Schedule(*traced(program, channels, source, result, usual), source, result), usual)
+
+
+def _requirements(route: Route) -> list[Any]:
+    return [step.fits for step in route.steps if not (is_constant(step.fits) and step.fits)]
+
+
+def apply(primitives: Sequence[Primitive], pictures: Pictures, dtype: np.dtype, **options: Any) -> Pictures:
+    """Run primitives whose values are NumPy arrays. A `Mix` must come alone, and its pictures stacked.
+
+    The options are those of `Runner`.
     """
-    shape, dtype = Shape(*images.shape[1:]), np.dtype(dtype)
-    if len(primitives) == 1 and isinstance(primitives[0], Mix):
-        route = route_for_mix(primitives[0], shape, len(images))
-    else:
-        route = route_for(primitives, shape, images.dtype, dtype)
-    values = route.values
-    inputs = np.empty((len(values), len(images)), np.float32)
-    for row, value in enumerate(values):
-        inputs[row] = value
-    blanks = (
-        step._replace(values=(None,) * len(step.values), on=step.on if is_constant(step.on) else None)
+    like, count, dtype = pictures[0], len(pictures), np.dtype(dtype)
+    shape = ImageShape(*sizes_of(pictures), like.shape[-1])
+
+    def run(usual: bool) -> Pictures | None:
+        if len(primitives) == 1 and isinstance(primitives[0], Mix):
+            route = route_for_mix(primitives[0], shape, count, usual)
+        else:
+            route = route_for(primitives, shape, like.dtype, dtype, usual)
+        values = [*route.sizes, *(step.fits for step in route.steps), *route.values]
+        numbers = np.empty((len(values), count), np.float32)
+        for row, value in enumerate(values):
+            numbers[row] = value
+        # A route with an array for a table is not kept, because that cannot be hashed.
+        make = (
+            _blank_runner if any(isinstance(step.table, np.ndarray) for step in route.steps) else _kept_runner
+        )
+        runner = make(_blank(route), len(values), like.dtype, dtype, usual)
+        return runner(pictures, Inputs(VALUES_GIVEN, 0, 0, numbers.ravel().view(np.int32)), dtype, **options)
+
+    results = run(True)
+    return run(False) if results is None else results
+
+
+def _blank(route: Route) -> Route:
+    """The route without its numbers, which is the same from batch to batch."""
+
+    def sizeless(shape: ImageShape) -> ImageShape:
+        return ImageShape(None, None, shape.channels)
+
+    steps = (
+        step._replace(
+            shape=sizeless(step.shape),
+            values=(None,) * len(step.values),
+            on=step.on if is_constant(step.on) else None,
+            room=None,
+            fits=None,
+        )
         for step in route.steps
     )
-    # A table can be large, and is no key.
-    make = _blank_schedule if any(step.table is not None for step in route.steps) else _kept_blank_schedule
-    schedule = make(route._replace(steps=tuple(blanks)), images.dtype, dtype)
-    return schedule.run(images, inputs.ravel().view(np.int32), **options).astype(dtype, copy=False)
+    return Route(tuple(steps), sizeless(route.start), sizeless(route.end))
 
 
-def _blank_schedule(route: Route, source: np.dtype, result: np.dtype) -> Schedule:
-    return Schedule(route, as_given(len(route.values)), source, result)
+def _blank_runner(route: Route, inputs: int, source: np.dtype, result: np.dtype, usual: bool) -> Runner:
+    return Runner(Schedule(route, as_given(inputs), source, result), usual)
 
 
-_kept_blank_schedule: Callable[..., Schedule] = lru_cache(SHAPES_KEPT)(_blank_schedule)
-
-
-def _trace(program: Program, shape: tuple[int, ...], source: np.dtype, result: np.dtype) -> Schedule | None:
-    def schedule(draws: Draws) -> Schedule:
-        route = route_for(fuse(draws.xp, program.lower(draws, *shape)), Shape(*shape), source, result)
-        return Schedule(route, record(route.values), source, result)
-
-    return trace(program, schedule)
+_kept_runner: Callable[..., Runner] = lru_cache(_ROUTES_KEPT)(_blank_runner)

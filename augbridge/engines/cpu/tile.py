@@ -19,7 +19,7 @@ from augbridge.engines.cpu.simd.memory import layout_type
 
 Kernel: TypeAlias = Callable[[Any, "Tile", Any], None]
 
-# The roles of a step.
+# The roles of a step. The glossary in docs/architecture.md explains the words.
 POINTWISE = 0
 """Changes the planes in place."""
 MEASURED = 1
@@ -29,19 +29,19 @@ READER = 2
 WRITER = 3
 """Writes the planes to the result."""
 COPIER = 4
-"""Is the only step, and goes from source to target in one call, without planes."""
+"""Goes from a source to a target without planes. A route that has a copier has no other role."""
 KEEPER = 5
-"""Writes the planes to the image in its slot."""
+"""Writes the planes to the scratch image in its slot, for later."""
 RECALL = 6
-"""Has no kernel, and follows a keeper. The next steps start from the image in its slot."""
+"""Runs no kernel: the next steps start from the scratch image in its slot, which a keeper has written."""
 BORROW = 7
-"""Has no kernel, and follows a writer. The next steps start from the input image that its value numbers."""
+"""Runs no kernel: the next steps start from another image of the batch, whose number is its value."""
 
 STEP = np.dtype(
     [
         (name, np.intp)
         for name in (
-            *("role", "on_input", "on_scratch", "assistant", "slot", "span"),
+            *("role", "on_input", "on_scratch", "assistant", "slot", "span", "reads_scratch", "reads_pairs"),
             *("first_value", "value_count", "neutral_count", "table", "table_size"),
             *("source_height", "source_width", "source_channels", "height", "width", "channels"),
         )

@@ -1,4 +1,4 @@
-"""Runs a program on a batch of tensors: draw, lower, fuse, then one kernel a primitive."""
+"""Runs primitives on a batch of tensors, with one kernel a primitive."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -6,9 +6,6 @@ from typing import Any, TypeAlias
 
 from augbridge.core import primitives
 from augbridge.core.arrays import Array, is_constant
-from augbridge.core.draws import Draws
-from augbridge.core.errors import DataError
-from augbridge.core.fusing import fuse
 from augbridge.core.primitives import (
     Blend,
     Displace,
@@ -16,7 +13,6 @@ from augbridge.core.primitives import (
     Mix,
     Moving,
     Primitive,
-    Program,
     Switched,
     Warp,
 )
@@ -29,12 +25,6 @@ Override: TypeAlias = Callable[[TensorNamespace, Primitive, Array], Array | None
 """Gives the result of a primitive on float32 images, or None to leave it to our kernel."""
 
 
-def plan(xp: TensorNamespace, program: Program, images: Array, keys: Array) -> list[Primitive]:
-    """`keys` come from `sample_keys`, one for each of the (N, H, W, C) images."""
-    _, height, width, channels = xp.shape(images)
-    return _stored(xp, fuse(xp, program.lower(Draws(xp, keys), height, width, channels)))
-
-
 def run(
     xp: TensorNamespace, steps: Sequence[Primitive], images: Array, override: Override | None = None
 ) -> Array:
@@ -42,19 +32,12 @@ def run(
     for position, primitive in enumerate(steps):
         result = override(xp, primitive, xp.floats(images)) if override else None
         if result is None:
-            if position and not isinstance(primitive, _READ_ONCE):
+            if position and not primitive.reads_one_value:
+                # Sharing a loop with what comes before would repeat that for each value read.
                 images = xp.barrier(images)
             result = _apply(xp, primitive, images)
         images = result
     return images
-
-
-def sample_masks(xp: TensorNamespace, primitive: Moving, masks: Array) -> Array:
-    """A primitive that takes the nearest pixel, on masks of any dtype."""
-    dtype, fill = xp.dtype(masks), primitive.sampling.fill_value
-    if not warp.holds(dtype, fill):
-        raise DataError(f"mask_fill={fill:g} does not fit masks of {dtype}. Change one of the two.")
-    return run(xp, [primitive], xp.barrier(masks))
 
 
 def _apply(xp: TensorNamespace, primitive: Primitive, images: Array) -> Array:
@@ -87,12 +70,12 @@ def _mix(xp: TensorNamespace, step: Mix, images: Array) -> Array:
     return mix_pixels(xp, step, images if copies else xp.floats(images), move)
 
 
-def _stored(xp: TensorNamespace, value: Any) -> Any:
+def stored(xp: TensorNamespace, value: Any) -> Any:
     """Keep XLA from hashing and drawing again inside each loop over pixels."""
     if isinstance(value, list | tuple):
-        return getattr(value, "_make", type(value))(_stored(xp, entry) for entry in value)
+        return getattr(value, "_make", type(value))(stored(xp, entry) for entry in value)
     if isinstance(value, Primitive) and not isinstance(value, _TABULATED):
-        return replace(value, **{name: _stored(xp, entry) for name, entry in vars(value).items()})
+        return replace(value, **{name: stored(xp, entry) for name, entry in vars(value).items()})
     return xp.barrier(value) if xp.ops.is_tensor(value) and len(value.shape) else value
 
 
@@ -123,16 +106,5 @@ _KERNELS: dict[type[Primitive], Kernel] = {
     Blend: _blend,
     Mix: _mix,
 }
-# These read each value once, so they can share a loop with what comes before. The rest would repeat it.
-_READ_ONCE = (
-    primitives.Linear,
-    primitives.Erase,
-    primitives.Scramble,
-    primitives.Lattice,
-    primitives.Noise,
-    primitives.Power,
-    primitives.Fold,
-    primitives.Quantize,
-)
 # Their kernels store their many values as one table.
 _TABULATED = (Displace, primitives.SeparableFilter, primitives.Filter)

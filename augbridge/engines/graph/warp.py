@@ -3,11 +3,10 @@
 from collections.abc import Callable
 from typing import TypeAlias
 
-import numpy as np
-
 from augbridge.core.arrays import Array, Size, Value, is_constant
 from augbridge.core.frame import Sampling
 from augbridge.core.matrices import Matrix
+from augbridge.core.pixels import holds
 from augbridge.core.primitives import Box, Displace, Homography, Warp
 from augbridge.engines.graph.namespaces import TensorNamespace
 from augbridge.engines.graph.taps import Axis, Tap, centres, coordinate, filter_taps, has_seam, sampling_taps
@@ -67,13 +66,6 @@ def displace(xp: TensorNamespace, step: Displace, images: Array) -> Array:
 
     x, y = centres(xp, width)[None, None, :], centres(xp, height)[None, :, None]
     return _read_at(xp, step.sampling, x + field(step.dx), y + field(step.dy), images)
-
-
-def holds(dtype: str, value: float) -> bool:
-    """Whether `value` is one of this dtype's."""
-    if dtype == "bool":
-        return value in (0, 1)
-    return "float" in dtype or (value % 1 == 0 and np.iinfo(dtype).min <= value <= np.iinfo(dtype).max)
 
 
 def _has_sampler(xp: TensorNamespace, sampling: Sampling) -> bool:

@@ -9,26 +9,23 @@ import cv2
 import numpy as np
 
 from augbridge.core import pixels
-from augbridge.core.arrays import NUMPY
 from augbridge.core.batch import Batch
-from augbridge.core.draws import Draws, Samples
+from augbridge.core.draws import Samples
 from augbridge.core.errors import UnsupportedError
 from augbridge.core.optional import require
 from augbridge.core.primitives import Hsv, Warp
 from augbridge.core.ranges import Pair
 from augbridge.core.value_range import RangeCheck
 from augbridge.engines.arrays import ARRAYS
-from augbridge.engines.stepwise import Kernels
 from augbridge.libraries.albumentations import ALBUMENTATIONS
 from augbridge.libraries.albumentations.tables import BORDERS, INTERPOLATIONS, STORED_AS, is_bytes
 from augbridge.libraries.albumentations.targets import additional_targets
-from augbridge.libraries.bridging import at, bridge_one, image_by_image, index_matrix
+from augbridge.libraries.bridging import BridgedOp, at, image_by_image, index_matrix
 from augbridge.libraries.library import Driver
 from augbridge.libraries.translation import Translation
-from augbridge.ops.foreign import Foreign
+from augbridge.runtime.backend import Kernels
 from augbridge.spec import Section
 from augbridge.targets import formats
-from augbridge.targets.on_arrays import follower_of
 
 A = require("albumentations")
 
@@ -120,7 +117,7 @@ class Bridge(_Stored, A.DualTransform):  # type: ignore[name-defined]
         section = section if isinstance(section, Section) else Section.from_dict(section)
         # Albumentations keeps a keypoint's label with its row, so rows must not change places.
         self._section = section.replace(keypoint_pairs=())
-        [self._op] = self._section.ops
+        self._run = BridgedOp(self._section, ALBUMENTATIONS)
 
     @property
     def section(self) -> dict[str, Any]:
@@ -131,7 +128,7 @@ class Bridge(_Stored, A.DualTransform):  # type: ignore[name-defined]
         return {"key": self.py_random.getrandbits(31)}
 
     def apply(self, img: np.ndarray, key: int, **params: Any) -> np.ndarray:
-        result = bridge_one(self._section, Batch(np.atleast_3d(img)[None], {}), key, KERNELS).images[0]
+        result = self._run(Batch(np.atleast_3d(img)[None], {}), key).images[0]
         return result[..., 0] if img.ndim == 2 else result
 
     def apply_to_mask(self, mask: np.ndarray, **params: Any) -> np.ndarray:
@@ -150,12 +147,11 @@ class Bridge(_Stored, A.DualTransform):  # type: ignore[name-defined]
 
     def _follow(self, entries: dict[str, Any], key: int, shape: Any, **params: Any) -> dict[str, Any]:
         size, targets = shape[:2], formats.read(ARRAYS, entries, shape[:2], "rel_xyxy")
-        if self._op.moves_pixels:
-            if isinstance(self._op, Foreign):
-                raise UnsupportedError(f"Targets cannot follow {self._op!r} in an export. Use ab.build.")
-            primitives = self._section.lower(Draws(NUMPY, np.array([key], np.int32)), *(*shape, 1)[:3])
-            targets = follower_of(self._section).follow(targets, primitives, size)
-            size = [size, *(each.size for each in primitives if isinstance(each, Warp))][-1]
+        if self._section.moves_pixels:
+            for step in self._section.foreign_steps:
+                raise UnsupportedError(f"Targets cannot follow {step!r} in an export. Use ab.build.")
+            images, targets = self._run(Batch(np.zeros((1, *(*shape, 1)[:3]), np.uint8), targets), key)
+            size = images.shape[1:3]
         return formats.write(ARRAYS, targets, entries, size, "rel_xyxy", 0.0)
 
 
@@ -173,7 +169,7 @@ def _kernel(primitive: Warp | Hsv, row: int, image: np.ndarray) -> np.ndarray:
         interpolation=getattr(cv2, INTERPOLATIONS[sampling.interpolation]),
         fill=sampling.fill_value,
         border_mode=getattr(cv2, BORDERS[sampling.fill]),
-        output_shape=primitive.size,
+        output_shape=tuple(int(at(side, row)) for side in primitive.size),
     )
 
 

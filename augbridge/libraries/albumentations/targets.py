@@ -9,7 +9,7 @@ from augbridge.libraries.matches import Match
 from augbridge.libraries.native import Held
 from augbridge.libraries.translation import Request
 from augbridge.ops import Op
-from augbridge.ops.choice import nested
+from augbridge.ops.base import nested
 from augbridge.ops.geometry import Flip
 from augbridge.spec import Spec
 

@@ -12,12 +12,12 @@ from augbridge.core.draws import MASK
 from augbridge.core.errors import SpecError
 from augbridge.core.optional import require
 from augbridge.core.primitives import Linear, Primitive, Warp
-from augbridge.engines.stepwise import Kernels
-from augbridge.libraries.bridging import at, bridge_one, image_by_image, index_matrix
+from augbridge.libraries.bridging import BridgedOp, at, image_by_image, index_matrix
 from augbridge.libraries.idg import IDG, arguments_of
 from augbridge.libraries.idg.tables import FILL_MODES, ORDERS
 from augbridge.libraries.library import Driver
 from augbridge.libraries.translation import Translation
+from augbridge.runtime.backend import Kernels
 from augbridge.spec import Section, Spec
 
 
@@ -39,23 +39,22 @@ class Bridge:
     """A `preprocessing_function`. Like the generator, it draws from NumPy's global state."""
 
     def __init__(self, sections: list[Section]) -> None:
-        self.sections = sections
+        self.ops = [BridgedOp(section, IDG) for section in sections]
 
     def __call__(self, image: np.ndarray) -> np.ndarray:
-        # A copy, because the generator goes on to scale the result in place.
         batch = Batch(image.astype(np.float32)[None], {})
-        for section in self.sections:
-            batch = bridge_one(section, batch, int(np.random.randint(MASK)), KERNELS)
+        for op in self.ops:
+            batch = op(batch, int(np.random.randint(MASK)))
         return batch.images[0]
 
     def __repr__(self) -> str:
-        return f"<augbridge: {', '.join(repr(section.ops[0]) for section in self.sections)}>"
+        return f"<augbridge: {', '.join(repr(op.section.ops[0]) for op in self.ops)}>"
 
 
 def specs_inside(function: Any) -> list[Spec]:
     """What a function from `export` or `as_preprocessing_function` runs."""
     if isinstance(function, Bridge):
-        return list(function.sections)
+        return [op.section for op in function.ops]
     spec = getattr(getattr(function, "augment", None), "spec", None)
     return [spec] if isinstance(spec, Spec) else []
 

@@ -3,7 +3,7 @@
 import inspect
 import itertools
 from collections.abc import Callable, Mapping
-from functools import partial
+from functools import cache, lru_cache, partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -15,13 +15,14 @@ from augbridge.core.errors import UnsupportedError
 from augbridge.core.optional import require
 from augbridge.core.primitives import Hsv, Primitive, Warp
 from augbridge.engines.graph.namespaces import TensorNamespace, keras_namespace
-from augbridge.engines.stepwise import Kernels
 from augbridge.libraries.keras import KERAS, opening_calls
 from augbridge.libraries.keras.spec_layer import SpecLayer
 from augbridge.libraries.keras.tables import FILL_MODES
 from augbridge.libraries.library import Driver
 from augbridge.libraries.translation import Request, Row, Translation
-from augbridge.runtime.tensors import Runner
+from augbridge.runtime.backend import Kernels
+from augbridge.runtime.planner import must_be_ours, needs_of, runs_of_one_size
+from augbridge.runtime.tensors import TensorExecutor
 from augbridge.spec import Section, Spec
 
 keras = require("keras")
@@ -81,12 +82,22 @@ def _new_dice(seed: int) -> Any:
     return dice
 
 
-def _run_drawn(xp: TensorNamespace, runner: Runner, batch: Batch, dice: Any, training: bool) -> Batch:
-    """Our draws, on Keras's kernels where it has them."""
-    keys = xp.arange(xp.shape(batch.images)[0]) * 0
-    if training:
-        keys = xp.ints(dice(xp.floats(keys)[:, None, None, None], training=True)[:, 0, 0, 0] * 2.0**24)
-    return runner(xp, batch, keys, training)
+class _Parts:
+    """A spec's executors for runs of its ops, made on first use, on Keras's kernels where it has them."""
+
+    def __init__(self, spec: Spec) -> None:
+        self.spec, self.executor = spec, cache(self._executor)
+        self.runs = lru_cache(partial(runs_of_one_size, spec))
+
+    def _executor(self, run: range, training: bool) -> TensorExecutor:
+        section = self.spec.section(run.start, run.stop)
+        return TensorExecutor(section if training else section.for_eval(), _override, portable=True)
+
+    def draw(self, xp: TensorNamespace, run: range, batch: Batch, dice: Any, training: bool) -> Batch:
+        keys = xp.arange(xp.shape(batch.images)[0]) * 0
+        if training:
+            keys = xp.ints(dice(xp.floats(keys)[:, None, None, None], training=True)[:, 0, 0, 0] * 2.0**24)
+        return self.executor(run, training)(xp, batch, keys)
 
 
 def _override(xp: TensorNamespace, primitive: Primitive, images: Array) -> Array | None:
@@ -104,10 +115,10 @@ class Bridge(_Layers):
         super().__init__([_new_dice(seed)], name=name)
         self.section, self.spec, self.seed = section, section, seed
         self.supports_jit = not section.moves_pixels
-        self._runner = Runner(section, _override)
+        self._parts = _Parts(section)
 
     def augment(self, xp: TensorNamespace, batch: Batch, training: bool) -> Batch:
-        return _run_drawn(xp, self._runner, batch, self.layers[0], training)
+        return self._parts.draw(xp, range(1), batch, self.layers[0], training)
 
     def get_config(self) -> dict[str, Any]:
         return {"section": self.section.to_dict(), "seed": self.seed, "name": self.name}
@@ -135,18 +146,18 @@ class Pipeline(_Layers):
         self.dice = _new_dice(derive_seed(seed, "targets"))
         if translation.request.standalone:
             self.guard_range()
-        ends = itertools.accumulate(map(len, rows), initial=0)
-        runners = (Runner(translation.section(row), _override) for row in translation.rows)
-        self._rows = tuple(zip(runners, itertools.pairwise(ends), strict=True))
+        self._first_layers = tuple(itertools.accumulate(map(len, rows), initial=0))
+        # Inside `build`, the rows are only those that stock layers run.
+        first = translation.rows[0].position if rows else 0
+        self._parts = _Parts(self.spec.section(first, first + len(rows)))
 
     def augment(self, xp: TensorNamespace, batch: Batch, training: bool) -> Batch:
-        batch = batch._replace(images=xp.floats(batch.images))
-        for runner, (start, stop) in self._rows:
-            section = runner.specs[True]
-            if section.mixes or (section.moves_pixels and batch.has_places):
-                batch = _run_drawn(xp, runner, batch, self.dice, training)
-            elif training or runner.specs[False].ops:
-                for layer in self.layers[start:stop]:
+        batch, needs = batch._replace(images=xp.floats(batch.images)), needs_of(batch)
+        for run, is_ragged in self._parts.runs(tuple(batch.images.shape)[1:]):
+            if is_ragged or must_be_ours(self._parts.spec.ops[run.start], needs):
+                batch = self._parts.draw(xp, run, batch, self.dice, training)
+            elif training or self._parts.executor(run, False).spec.ops:
+                for layer in self.layers[self._first_layers[run.start] : self._first_layers[run.stop]]:
                     batch = batch._replace(images=layer(batch.images, training=training))
         return batch
 

@@ -10,14 +10,13 @@ import pytest
 from catalogue import RUNNABLE, name_of
 from numba.core import event
 from primitive_reference import noise
+from step_by_step import step_by_step
 
 import augbridge as ab
-from augbridge.core.arrays import NUMPY
-from augbridge.core.draws import Draws, Samples
+from augbridge.core.draws import Samples
 from augbridge.core.primitives import Linear
-from augbridge.engines.cpu import CpuEngine, Replay, apply, workers
+from augbridge.engines.cpu import CpuEngine, Replay, workers
 from augbridge.engines.cpu.buffers import Recycler
-from augbridge.engines.cpu.trace.symbols import TracedDraws
 
 FLOAT32 = np.dtype(np.float32)
 SPECS = {
@@ -28,29 +27,20 @@ SPECS = {
 every_spec = pytest.mark.parametrize("spec", SPECS.values(), ids=SPECS)
 
 
-def step_by_step(program, images, samples):
-    for primitive in program.lower(Draws(NUMPY, samples.keys()), *images.shape[1:]):
-        images = apply([primitive], images, FLOAT32)
-    return images
-
-
 @every_spec
 def test_traced_draws_are_numpy_draws(spec):
-    images, samples = noise((24, 45, 53, 3)), Samples(5, 7, np.arange(24) * 89_000_003 % (2**31 - 1))
-    # This raises if the spec would fall back to NumPy.
-    spec.lower(TracedDraws(), 45, 53, 3)
-    wanted = step_by_step(spec, images, samples)
+    images = noise((24, 45, 53, 3))
+    wanted = step_by_step(spec, images)
     # On noise, the last bit of a coordinate is worth about 1e-5 of the range.
     np.testing.assert_allclose(
-        CpuEngine(spec)(images, samples, FLOAT32), wanted, rtol=0, atol=np.ptp(wanted) * 1e-4
+        ab.build(spec, seed=0, dtype=FLOAT32)(images), wanted, rtol=0, atol=np.ptp(wanted) * 1e-4
     )
 
 
-@pytest.mark.parametrize("op", [op for op in RUNNABLE if not (op.mixes or op.draws_per_batch)], ids=name_of)
+@pytest.mark.parametrize("op", [op for op in RUNNABLE if not op.mixes], ids=name_of)
 def test_every_op_is_traced(op):
-    spec, images, samples = ab.Spec([op]), noise((16, 48, 64, 3)), Samples(1, 2, np.arange(16))
-    spec.lower(TracedDraws(), 48, 64, 3)
-    error = np.abs(CpuEngine(spec)(images, samples, FLOAT32) - step_by_step(spec, images, samples))
+    spec, images = ab.Spec([op]), noise((16, 48, 64, 3))
+    error = np.abs(ab.build(spec, seed=0, dtype=FLOAT32)(images) - step_by_step(spec, images))
     # The last bit of a draw can send a pixel to another level.
     assert np.quantile(error, 0.99) < 0.02
 
@@ -63,26 +53,16 @@ def test_replayed_values_are_numpy_values(op):
         )
         return [tree] if parts is None else [type(tree), *(leaf for part in parts for leaf in leaves(part))]
 
-    spec, samples = ab.Spec([op]), Samples(1, 2, np.arange(16))
-    replayed = Replay(spec, lambda xp, primitives: primitives)(samples, (48, 64, 3))
-    wanted = spec.lower(Draws(NUMPY, samples.keys()), 48, 64, 3)
+    def lower(draws, height, width):
+        return spec.lower(draws, spec.entry(height, width, 3))
+
+    spec, samples = ab.Spec([op]), Samples(1, 2, np.arange(16) * 89_000_003 % (2**31 - 1))
+    replayed, wanted = Replay(lower)(samples, 48, 64), lower(samples.draws(), 48, 64)
     for ours, theirs in zip(leaves(replayed), leaves(wanted), strict=True):
         if isinstance(ours, np.ndarray):
             np.testing.assert_allclose(ours, np.broadcast_to(theirs, 16), rtol=1e-4, atol=1e-4)
         else:
             assert ours == theirs
-
-
-def test_a_program_that_needs_numpy_gets_it():
-    class Untraceable:
-        draws_per_batch = False
-
-        def lower(self, draws, height, width, channels):
-            return [Linear((np.tanh(draws.unit()),), (draws.unit().round(1) ** 2,), None)]
-
-    images, samples = noise((4, 5, 6, 3)), Samples(0, 0, np.arange(4))
-    result = CpuEngine(Untraceable())(images, samples, FLOAT32)
-    np.testing.assert_array_equal(result, step_by_step(Untraceable(), images, samples))
 
 
 def test_the_first_sample_draws_the_size_of_a_batch():
@@ -143,7 +123,7 @@ def test_a_result_is_never_overwritten(view):
 
 
 def test_dropped_results_are_reused_and_few_are_kept():
-    engine, images = CpuEngine(ab.presets.caltech), noise((8, 120, 120, 3))
+    engine, images = CpuEngine(lambda *_: [Linear((2.0,), (0.0,), None)]), noise((8, 120, 120, 3))
 
     def run():
         return engine(images, Samples(0, 0, np.arange(8)), FLOAT32)

@@ -20,15 +20,14 @@ from augbridge.core.draws import Samples
 from augbridge.core.primitives import Hsv, Primitive
 from augbridge.engines.graph import engine
 from augbridge.engines.graph.namespaces import tensorflow_namespace
-from augbridge.engines.graph.runner import GraphRunner
-from augbridge.runtime import tensors as running
+from augbridge.runtime.tensors import TensorExecutor
 
 xp = tensorflow_namespace()
 ALL = ANY_SIZE | RGB
 
 
 def augment(xp, spec, images, keys, **options):
-    return running.augment(xp, spec, Batch(images, {}), keys, **options).images
+    return TensorExecutor(spec, **options).uncompiled(xp, Batch(images, {}), keys).images
 
 
 def eagerly(spec, images, **options):
@@ -84,7 +83,7 @@ def test_masks_keep_their_dtype_and_values(dtype):
     values = np.array([0, 1, 2**40 + 1 if dtype == "int64" else 100]).astype(dtype)
     images, picks = noise(3, 9, 12, 1), noise(3, 9, 12, 1) % 3
     batch = Batch(tf.constant(images), {"mask:m": tf.constant(values[picks])})
-    result = running.augment(xp, spec, batch, tf.constant(keys(3))).targets["mask:m"].numpy()
+    result = TensorExecutor(spec).uncompiled(xp, batch, tf.constant(keys(3))).targets["mask:m"].numpy()
     assert result.dtype == dtype
     np.testing.assert_array_equal(result, values[on_cpu(spec, {"images": images, "masks": picks})["masks"]])
 
@@ -116,14 +115,13 @@ def test_a_sample_does_not_depend_on_its_batch():
 def test_seed_epoch_and_index_never_retrace():
     lowerings = []
 
-    class Counted:
-        draws_per_batch = False
+    class Counted(ab.Rotate):
+        def lower(self, draws, frame):
+            if draws.xp is xp:
+                lowerings.append(frame)
+            return super().lower(draws, frame)
 
-        def lower(self, *arguments):
-            lowerings.append(arguments)
-            return ab.presets.caltech.lower(*arguments)
-
-    run, images = GraphRunner(Counted()), noise(2, 8, 8, 3)
+    run, images = TensorExecutor(ab.Spec([Counted(30)])).on_arrays, noise(2, 8, 8, 3)
     results = [run(images, Samples(n, n, np.arange(2) + n), np.dtype("float32")) for n in range(3)]
     assert len(lowerings) == 1
     assert len({result.tobytes() for result in results}) == 3

@@ -1,1 +1,5 @@
-"""The loops that touch pixels. `tile.py` says what each is given, and `steps.py` which primitive uses it."""
+"""The kernels. Importing a module registers the steps that run its primitives."""
+
+from augbridge.engines.cpu.kernels import blur, colour, filters, histograms, jpeg, painting, tone, warp
+
+__all__ = ["blur", "colour", "filters", "histograms", "jpeg", "painting", "tone", "warp"]

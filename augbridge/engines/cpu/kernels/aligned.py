@@ -11,13 +11,13 @@ from augbridge.engines.cpu.compiling import helper
 from augbridge.engines.cpu.kernels.points import (
     CONSTANT,
     FILL,
-    FILL_VALUE,
     SPARE_PLANES,
     Axis,
     X,
     Y,
     axis_of,
     fill_in,
+    fill_to_copy,
     locate_lines,
     pair_at,
     pixel_at,
@@ -160,7 +160,7 @@ def copy(step: Any, tile: Tile, layout: Any) -> None:
     """`nearest`, straight from the source to a target of the same dtype, so that no value changes."""
     image, target, width = pixels_of(tile.source, layout), pixels_of(tile.target, layout), step.width
     (u, v, runs), group, channels = _locate_nearest(step, tile, layout), group_size(layout), step.channels
-    fills, value = tile.values[FILL] == CONSTANT, tile.values[FILL_VALUE]
+    fills, value = tile.values[FILL] == CONSTANT, fill_to_copy(tile, layout)
     strip = _STRIP if _swaps_axes(tile) else width
     for left in range(0, width, strip):
         for y in range(step.height):

@@ -1,34 +1,33 @@
 """Readers that correlate the image with weights, over a mirrored rim.
 
-The rows within reach wait in a ring. The table gives the ring's place for each row from -radius on, and then
-the source of each column from -radius on.
+The rows within reach wait in a ring, so that each is read once. The table holds the filter's side.
 """
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from augbridge.core import primitives as p
+from augbridge.core.arrays import Value
 from augbridge.engines.cpu.compiling import helper
+from augbridge.engines.cpu.kernels.points import list_mirrored
 from augbridge.engines.cpu.kernels.transfer import split
 from augbridge.engines.cpu.simd.lanes import LANES, broadcast, minimum
 from augbridge.engines.cpu.simd.memory import load, part, pixels_of, store, unsigned, view_as
-from augbridge.engines.cpu.tile import Tile
+from augbridge.engines.cpu.steps import ImageShape, Step, check, step_for
+from augbridge.engines.cpu.tile import READER, Kernel, Tile
 
 # Four sums at once keep the multiplier busy.
 _AT_ONCE = 4 * LANES
 
 
-def layout_of(height: int, width: int, channels: int, side: int, weights: int) -> tuple[np.ndarray, int]:
-    """The table and the room for a filter that is `side` pixels wide."""
-    rows, columns = (np.pad(np.arange(length), side // 2, "reflect") for length in (height, width))
-    table = np.concatenate([rows % side, columns]).astype(np.int32)
-    return table, 4 * weights + _AT_ONCE + (min(side, height) + 1) * channels * (width + side + 2 * _AT_ONCE)
-
-
 class _Ring(NamedTuple):
     radius: int
     places: np.ndarray
+    """Where the ring holds each row, from -radius on."""
     columns: np.ndarray
+    """The source of each column, from -radius on."""
     pitch: int
     lines: np.ndarray
     """For each place, and one to spare before them, a line for each channel."""
@@ -42,8 +41,7 @@ class _Ring(NamedTuple):
 
 @helper
 def _ring(step: Any, tile: Tile) -> _Ring:
-    table, spare, most = view_as(tile.table, np.int32), tile.spare, len(tile.values)
-    reach = (len(table) - step.height - step.width) // 2
+    spare, most, reach = tile.spare, len(tile.values), view_as(tile.table, np.int32)[0] - 1
     weights, words, count = part(spare, 0, most), view_as(spare, np.int32), 0
     for i in range(most):
         if tile.values[i] != 0:
@@ -51,11 +49,18 @@ def _ring(step: Any, tile: Tile) -> _Ring:
                 weights[count] = tile.values[i]
                 words[most + count], words[2 * most + count] = i // (reach + 1), i % (reach + 1)
             count += 1
-    aligned = (4 * most + _AT_ONCE) & -_AT_ONCE
+    places = part(words, 4 * most, step.height + reach)
+    columns = part(words, 4 * most + len(places), step.width + reach)
+    if tile.top == 0:
+        list_mirrored(places, -reach // 2, step.height)
+        list_mirrored(columns, -reach // 2, step.width)
+        for y in range(len(places)):
+            places[y] %= reach + 1
+    aligned = (4 * most + len(places) + len(columns) + _AT_ONCE) & -_AT_ONCE
     return _Ring(
         reach // 2,
-        part(table, 0, step.height + reach),
-        part(table, step.height + reach, step.width + reach),
+        places,
+        columns,
         (step.width + reach + 2 * _AT_ONCE) & -_AT_ONCE,
         part(spare, aligned, len(spare) - aligned),
         part(weights, 0, count),
@@ -128,3 +133,23 @@ def square(step: Any, tile: Tile, layout: Any) -> None:
             ring.starts[tap] = ring.places[unsigned(y + ring.rows[tap])] * stride + ring.shifts[tap]
         for c in range(step.channels):
             _weigh(ring, ring.starts, c * ring.pitch, width, tile.planes[c], (y - tile.top) * width)
+
+
+@step_for.register
+def _separable_filter_step(primitive: p.SeparableFilter, shape: ImageShape) -> Step:
+    side = len(primitive.weights)
+    check(primitive, shape, side % 2 == 1)
+    return _step(separable, shape, side, primitive.weights)
+
+
+@step_for.register
+def _filter_step(primitive: p.Filter, shape: ImageShape) -> Step:
+    side, weights = len(primitive.weights), [weight for row in primitive.weights for weight in row]
+    check(primitive, shape, side % 2 == 1 and {*map(len, primitive.weights)} == {side})
+    return _step(square, shape, side, weights)
+
+
+def _step(kernel: Kernel, shape: ImageShape, side: int, weights: Sequence[Value]) -> Step:
+    lists = 4 * len(weights) + shape.height + shape.width + 2 * side + _AT_ONCE
+    lines = (side + 1) * shape.channels * (shape.width + side + 2 * _AT_ONCE)
+    return Step(READER, kernel, shape, weights, table=(side,), room=lists + lines)

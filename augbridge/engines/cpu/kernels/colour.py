@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from augbridge.core import primitives as p
 from augbridge.core.primitives import LUMA
 from augbridge.engines.cpu.compiling import helper
 from augbridge.engines.cpu.simd.lanes import (
@@ -20,7 +21,10 @@ from augbridge.engines.cpu.simd.lanes import (
     where,
 )
 from augbridge.engines.cpu.simd.memory import load, part, store, view_as
-from augbridge.engines.cpu.tile import Tile
+from augbridge.engines.cpu.steps import ImageShape, Step, check, step_for
+from augbridge.engines.cpu.tile import MEASURED, POINTWISE, Tile
+
+_NO_CLIP = (-math.inf, math.inf)
 
 
 def linear(step: Any, tile: Tile, layout: Any) -> None:
@@ -129,3 +133,45 @@ def unit_variance(step: Any, tile: Tile, layout: Any) -> None:
     for c in range(step.channels):
         for x in range(0, count, LANES):
             store(planes, c, x, (load(planes, c, x) - mean) * scale)
+
+
+@step_for.register
+def _linear_step(primitive: p.Linear, shape: ImageShape) -> Step:
+    repeats = shape.channels if len(primitive.gain) == 1 else 1
+    values = primitive.gain * repeats + primitive.bias * repeats
+    check(primitive, shape, len(values) == 2 * shape.channels)
+    neutral = (1.0,) * shape.channels + (0.0,) * shape.channels
+    return Step(POINTWISE, linear, shape, (*values, *(primitive.clip or _NO_CLIP)), neutral)
+
+
+@step_for.register
+def _stretch_step(primitive: p.Stretch, shape: ImageShape) -> Step:
+    check(primitive, shape, shape.channels == 3 or not primitive.luma)
+    values = primitive.factor, primitive.luma, *primitive.clip
+    return _with_moments(Step(MEASURED, stretch, shape, values, (1.0,)))
+
+
+@step_for.register
+def _colour_matrix_step(primitive: p.ColourMatrix, shape: ImageShape) -> Step:
+    check(primitive, shape, {len(row) for row in primitive.rows} == {shape.channels})
+    result = shape._replace(channels=len(primitive.rows))
+    kernel = mix_rgb if shape.channels == 3 and result.channels in (1, 3) else mix_channels
+    values = *(weight for row in primitive.rows for weight in row), *(primitive.clip or _NO_CLIP)
+    identity = tuple(np.eye(shape.channels).flat) if result.channels == shape.channels else ()
+    return Step(POINTWISE, kernel, result, values, identity)
+
+
+@step_for.register
+def _hsv_step(primitive: p.Hsv, shape: ImageShape) -> Step:
+    check(primitive, shape, shape.channels == 3)
+    values = primitive.turns, primitive.saturation, primitive.value_range[0]
+    return Step(POINTWISE, hsv, shape, values, (0.0, 1.0))
+
+
+@step_for.register
+def _unit_variance_step(primitive: p.UnitVariance, shape: ImageShape) -> Step:
+    return _with_moments(Step(MEASURED, unit_variance, shape, (primitive.epsilon,)))
+
+
+def _with_moments(step: Step) -> Step:
+    return step._replace(assistant=add_moments, room=4 * step.shape.channels)

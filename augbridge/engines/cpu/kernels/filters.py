@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from augbridge.core import primitives as p
 from augbridge.engines.cpu.kernels.transfer import split
 from augbridge.engines.cpu.simd.lanes import (
     LANES,
@@ -19,7 +20,8 @@ from augbridge.engines.cpu.simd.lanes import (
     where,
 )
 from augbridge.engines.cpu.simd.memory import gather, load, part, pixels_of, store, view_as
-from augbridge.engines.cpu.tile import Tile
+from augbridge.engines.cpu.steps import ImageShape, Step, check, step_for
+from augbridge.engines.cpu.tile import READER, Tile
 
 
 def sharpen(step: Any, tile: Tile, layout: Any) -> None:
@@ -100,3 +102,16 @@ def project(step: Any, tile: Tile, layout: Any) -> None:
     for x in range(count):
         for c in range(step.channels):
             tile.planes[c, x] = result[x * step.channels + c]
+
+
+@step_for.register
+def _sharpen_step(primitive: p.Sharpen, shape: ImageShape) -> Step:
+    return Step(READER, sharpen, shape, (primitive.factor, *primitive.clip), (1.0,))
+
+
+@step_for.register
+def _project_step(primitive: p.Project, shape: ImageShape) -> Step:
+    side = len(primitive.matrix)
+    check(primitive, shape, primitive.matrix.shape == (side, side))
+    table = np.ascontiguousarray(primitive.matrix, np.float32)
+    return Step(READER, project, shape, table=table, fits=shape.height * shape.width * shape.channels == side)

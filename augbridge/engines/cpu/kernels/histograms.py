@@ -4,8 +4,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from augbridge.core import primitives as p
 from augbridge.core.primitives import LUMA
 from augbridge.engines.cpu.compiling import helper
+from augbridge.engines.cpu.kernels.points import list_mirrored
 from augbridge.engines.cpu.kernels.tone import LEVELS, Scale, from_level, scale_of, to_level
 from augbridge.engines.cpu.simd.lanes import (
     LANES,
@@ -21,7 +23,8 @@ from augbridge.engines.cpu.simd.lanes import (
     truncate,
 )
 from augbridge.engines.cpu.simd.memory import gather, load, part, store, store_where, unsigned, view_as
-from augbridge.engines.cpu.tile import Tile
+from augbridge.engines.cpu.steps import ImageShape, Step, check, step_for
+from augbridge.engines.cpu.tile import MEASURED, Tile
 
 COPIES = 4
 """Neighbours often share a level. Counting them in separate histograms spares the CPU a wait."""
@@ -77,18 +80,6 @@ def equalize(step: Any, tile: Tile, layout: Any) -> None:
             store(planes, c, x, gather(curve, levels, x, 0))
 
 
-def local_layout(height: int, width: int, channels: int, cells: int) -> tuple[np.ndarray, int]:
-    """The table, which is a cell's size and then the source of each padded row and column, and the room."""
-    # OpenCV pads both axes if either does not divide.
-    pads = height % cells or width % cells
-    axes = [
-        np.pad(np.arange(side), (0, cells - side % cells if pads else 0), "reflect")
-        for side in (height, width)
-    ]
-    table = np.concatenate([[len(axis) // cells for axis in axes], *axes]).astype(np.int32)
-    return table, (1 if channels == 3 else channels) * (cells**2 * LEVELS + (height * width + LANES) // 4 + 1)
-
-
 class _Grid(NamedTuple):
     cells: int
     """Along each side."""
@@ -98,15 +89,22 @@ class _Grid(NamedTuple):
     curves: np.ndarray
     levels: np.ndarray
     """Of the whole image."""
+    rows: np.ndarray
+    columns: np.ndarray
+    """The source of each row and column, once the image is padded to whole cells."""
 
 
 @helper
 def _grid(step: Any, tile: Tile, channel: int) -> _Grid:
-    table, cells = view_as(tile.table, np.int32), int(tile.values[3])
+    cells = int(tile.values[3])
+    # OpenCV pads both axes if either does not divide.
+    pads = step.height % cells != 0 or step.width % cells != 0
+    height, width = step.height // cells + pads, step.width // cells + pads
     curves, words = cells * cells * LEVELS, (step.height * step.width + LANES) // 4 + 1
-    start = channel * (curves + words)
+    start, sources = cells * (height + width) + channel * (curves + words), view_as(tile.measures, np.int32)
     levels = view_as(part(tile.measures, start + curves, words), np.uint8)
-    return _Grid(cells, int(table[0]), int(table[1]), part(tile.measures, start, curves), levels)
+    rows, columns = part(sources, 0, cells * height), part(sources, cells * height, cells * width)
+    return _Grid(cells, height, width, part(tile.measures, start, curves), levels, rows, columns)
 
 
 def count_locally(step: Any, tile: Tile, layout: Any) -> None:
@@ -120,19 +118,21 @@ def count_locally(step: Any, tile: Tile, layout: Any) -> None:
                 level = level * LUMA[0] + green * LUMA[1] + blue * LUMA[2]
             store(grid.levels, tile.top * step.width + x, level)
         if tile.top + tile.rows == step.height:
+            list_mirrored(grid.rows, np.intp(0), step.height)
+            list_mirrored(grid.columns, np.intp(0), step.width)
             for row in range(grid.cells):
-                _count_cells(grid, row, view_as(tile.table, np.int32), step.width)
+                _count_cells(grid, row, step.width)
                 for cell in range(row * grid.cells, (row + 1) * grid.cells):
                     _limit(part(grid.curves, cell * LEVELS, LEVELS), grid.height * grid.width, tile.values[2])
 
 
 @helper
-def _count_cells(grid: _Grid, row: int, table: np.ndarray, width: int) -> None:
+def _count_cells(grid: _Grid, row: int, width: int) -> None:
     counts = view_as(part(grid.curves, row * grid.cells * LEVELS, grid.cells * LEVELS), np.int32)
-    columns = part(table, 2 + grid.cells * grid.height, grid.cells * grid.width)
+    columns = grid.columns
     _clear(counts)
     for y in range(row * grid.height, (row + 1) * grid.height):
-        line = part(grid.levels, table[2 + y] * width, width)
+        line = part(grid.levels, grid.rows[y] * width, width)
         # Going from cell to cell keeps equal levels apart.
         for first in range(grid.width):
             for cell in range(grid.cells):
@@ -193,3 +193,21 @@ def equalize_locally(step: Any, tile: Tile, layout: Any) -> None:
                         confine(to_level(load(planes, k, at), scale) + change, 0, LEVELS - 1), scale
                     )
                     store_where(planes, k, at, ramp() < width - x, changed)
+
+
+@step_for.register
+def _equalization_step(primitive: p.Equalization, shape: ImageShape) -> Step:
+    step = Step(MEASURED, equalize, shape, primitive.value_range)
+    return step._replace(assistant=count, room=COPIES * LEVELS * shape.channels)
+
+
+@step_for.register
+def _local_equalization_step(primitive: p.LocalEqualization, shape: ImageShape) -> Step:
+    check(primitive, shape, primitive.tiles > 0)
+    values = *primitive.value_range, primitive.limit, primitive.tiles
+    grids, padded_sides = (
+        1 if shape.channels == 3 else shape.channels,
+        shape.height + shape.width + 2 * primitive.tiles,
+    )
+    room = padded_sides + grids * (primitive.tiles**2 * LEVELS + (shape.height * shape.width + LANES) / 4 + 1)
+    return Step(MEASURED, equalize_locally, shape, values, assistant=count_locally, room=room)

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from augbridge.core import primitives as p
 from augbridge.core.primitives import LUMA
 from augbridge.engines.cpu.compiling import helper
 from augbridge.engines.cpu.kernels.tone import LEVELS, from_level, scale_of, to_level
@@ -21,7 +22,8 @@ from augbridge.engines.cpu.simd.lanes import (
     where,
 )
 from augbridge.engines.cpu.simd.memory import load, part, store, view_as
-from augbridge.engines.cpu.tile import Tile
+from augbridge.engines.cpu.steps import ImageShape, Step, step_for
+from augbridge.engines.cpu.tile import MEASURED, Tile
 
 _BLOCK = 64
 _MIDDLE = LEVELS // 2
@@ -45,10 +47,6 @@ _PASSES = _COSINES.T / 2**11, _COSINES / 2**15, _COSINES.T / 2**11, _COSINES / 2
 TABLE = np.concatenate([*_PASSES, [*map(int, _LUMA_STEPS.split())], _CHROMA_STEPS], None).astype(np.float32)
 # Each row of a component has this much room on either side.
 _MARGIN = 2 * LANES
-
-
-def room(height: int, width: int, channels: int) -> int:
-    return channels * (height + LANES) * (width + 3 * _MARGIN) // 4 + 1
 
 
 @helper
@@ -173,3 +171,10 @@ def decode(step: Any, tile: Tile, layout: Any) -> None:
             store(planes, 2, x, luma + floor(blue * 1.772 + 0.5))
         for c in range(step.channels):
             store(planes, c, x, from_level(maximum(load(planes, c, x), 0), scale))
+
+
+@step_for.register
+def _jpeg_step(primitive: p.Jpeg, shape: ImageShape) -> Step:
+    step = Step(MEASURED, decode, shape, (*primitive.value_range, primitive.quality), table=TABLE)
+    room = shape.channels * (shape.height + LANES) * (shape.width + 3 * _MARGIN) / 4 + 1
+    return step._replace(assistant=encode, room=room)

@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from augbridge.core import primitives as p
+from augbridge.core.arrays import Value
 from augbridge.engines.cpu.compiling import helper
 from augbridge.engines.cpu.simd.hashing import units_at
 from augbridge.engines.cpu.simd.lanes import (
@@ -18,7 +20,8 @@ from augbridge.engines.cpu.simd.lanes import (
     truncate,
 )
 from augbridge.engines.cpu.simd.memory import gather, load, store, store_where, view_as
-from augbridge.engines.cpu.tile import Tile
+from augbridge.engines.cpu.steps import ImageShape, Step, step_for
+from augbridge.engines.cpu.tile import POINTWISE, Tile
 
 _UNITS = 2**16
 
@@ -97,3 +100,30 @@ def lattice(step: Any, tile: Tile, layout: Any) -> None:
     for c in range(step.channels):
         for x in range(0, tile.rows * step.width, LANES):
             store_where(planes, c, x, load(phases, x) < side, paint)
+
+
+@step_for.register
+def _erase_step(primitive: p.Erase, shape: ImageShape) -> Step:
+    return Step(POINTWISE, erase, shape, (*box_values(primitive.box), primitive.value), (0.0,))
+
+
+@step_for.register
+def _noise_step(primitive: p.Noise, shape: ImageShape) -> Step:
+    values = primitive.key, primitive.deviation, *primitive.clip
+    return Step(POINTWISE, noise, shape, values, table=normal_quantiles())
+
+
+@step_for.register
+def _scramble_step(primitive: p.Scramble, shape: ImageShape) -> Step:
+    values = *box_values(primitive.box), primitive.key, *primitive.value_range
+    return Step(POINTWISE, scramble, shape, values, (0.0,))
+
+
+@step_for.register
+def _lattice_step(primitive: p.Lattice, shape: ImageShape) -> Step:
+    return Step(POINTWISE, lattice, shape, (*primitive.matrix, primitive.side, primitive.value))
+
+
+def box_values(box: p.Box) -> tuple[Value, ...]:
+    """The width comes first, so that a step can name 0 as neutral."""
+    return box.width, box.x, box.y, box.height

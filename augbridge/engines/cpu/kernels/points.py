@@ -1,7 +1,7 @@
 """Where a warp reads: each pixel's source point, folded into the window by the fill.
 
-A warp's values are its matrix, its window, the fill's number, the fill's value and whether it samples the
-nearest pixel. Those of its own follow.
+A warp's values are its matrix, the margins that its window leaves (left, top, right, bottom), the fill's
+number, the fill's value and whether it samples the nearest pixel. Those of its own follow.
 """
 
 from typing import Any, NamedTuple
@@ -21,7 +21,7 @@ from augbridge.engines.cpu.simd.lanes import (
     ramp,
     truncate,
 )
-from augbridge.engines.cpu.simd.memory import gather, load, part, store, store_where, view_as
+from augbridge.engines.cpu.simd.memory import gather, load, part, pixels_of, store, store_where, view_as
 from augbridge.engines.cpu.tile import Tile
 
 FILLS = ("constant", "edge", "reflect", "mirror", "wrap")
@@ -48,7 +48,7 @@ class Axis(NamedTuple):
 def axis_of(step: Any, tile: Tile, number: int) -> Axis:
     full, pitch = step.source_height if number == Y else step.source_width, tile.planes.shape[1]
     start = int(confine(tile.values[WINDOW + number], 0, full - 1))
-    length = int(confine(tile.values[WINDOW + 2 + number], 1, full - start))
+    length = int(confine(full - start - tile.values[WINDOW + 2 + number], 1, full - start))
     first = 3 * number * pitch
     points, coverage = part(tile.spare, first, pitch), part(tile.spare, first + pitch, pitch)
     return Axis(
@@ -186,3 +186,20 @@ def fill_in(step: Any, tile: Tile, x: int, coverage: Any) -> None:
         planes, value = tile.planes, tile.values[FILL_VALUE]
         for c in range(step.channels):
             store_where(planes, c, x, coverage < 1, (load(planes, c, x) - value) * coverage + value)
+
+
+@helper
+def fill_to_copy(tile: Tile, layout: Any) -> Any:
+    """The constant fill in the image's own dtype, which a copier has as its table."""
+    return pixels_of(view_as(tile.table, np.uint8), layout)[0]
+
+
+@helper
+def list_mirrored(sources: np.ndarray, first: int, length: int) -> None:
+    """The pixel that a `mirror` fill shows at each place of an axis, from the `first` on."""
+    period = maximum(2 * length - 2, 1)
+    for i in range(len(sources)):
+        place = abs(first + i)
+        if place >= length:
+            place %= period
+        sources[i] = place if place < length else period - place

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from augbridge.core import primitives as p
 from augbridge.engines.cpu.compiling import helper
 from augbridge.engines.cpu.simd.lanes import (
     LANES,
@@ -22,7 +23,8 @@ from augbridge.engines.cpu.simd.lanes import (
     where,
 )
 from augbridge.engines.cpu.simd.memory import load, store, store_where
-from augbridge.engines.cpu.tile import Tile
+from augbridge.engines.cpu.steps import ImageShape, Step, step_for
+from augbridge.engines.cpu.tile import MEASURED, POINTWISE, Tile
 
 LEVELS = 256
 _MANTISSA_BITS = 23
@@ -126,3 +128,24 @@ def full_range(step: Any, tile: Tile, layout: Any) -> None:
         gain = (high - low) / (lightest - darkest)
         for x in range(0, tile.rows * step.width if lightest > darkest else 0, LANES):
             store(planes, c, x, confine((load(planes, c, x) - darkest) * gain + low, low, high))
+
+
+@step_for.register
+def _power_step(primitive: p.Power, shape: ImageShape) -> Step:
+    return Step(POINTWISE, power, shape, (*primitive.value_range, primitive.exponent))
+
+
+@step_for.register
+def _fold_step(primitive: p.Fold, shape: ImageShape) -> Step:
+    return Step(POINTWISE, fold, shape, (*primitive.value_range, primitive.threshold))
+
+
+@step_for.register
+def _quantize_step(primitive: p.Quantize, shape: ImageShape) -> Step:
+    return Step(POINTWISE, quantize, shape, (*primitive.value_range, primitive.step))
+
+
+@step_for.register
+def _full_range_step(primitive: p.FullRange, shape: ImageShape) -> Step:
+    step = Step(MEASURED, full_range, shape, primitive.value_range)
+    return step._replace(assistant=find_extremes, room=2 * shape.channels)

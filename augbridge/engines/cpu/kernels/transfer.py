@@ -6,7 +6,7 @@ import numpy as np
 
 from augbridge.engines.cpu.compiling import helper
 from augbridge.engines.cpu.kernels.painting import box_in
-from augbridge.engines.cpu.simd.lanes import LANES, clip, minimum, ramp
+from augbridge.engines.cpu.simd.lanes import LANES, broadcast, clip, minimum, ramp
 from augbridge.engines.cpu.simd.memory import (
     RUN,
     finish_streaming,
@@ -100,10 +100,15 @@ def _on_line(source: np.ndarray, x: int, line: Any) -> Any:
 
 
 def rescale_bytes(step: Any, tile: Tile, layout: Any) -> None:
-    """`colour.linear` with one gain, straight from a uint8 source of at least `RUN` values to the target."""
+    """`colour.linear` with one gain, straight from a uint8 source to the target."""
     source, target = tile.source, pixels_of(tile.target, layout)
     line = tile.values[0], tile.values[1], tile.values[2], tile.values[3]
+    if len(source) < RUN:
+        for x in range(len(source)):
+            scatter(target, x, 1, 1, clip(broadcast(source[x]) * line[0] + line[1], line[2], line[3]))
+        return
     for start in range(0, len(source), RUN):
+        # The last run overlaps the one before it.
         x = minimum(start, len(source) - RUN)
         a, b = _on_line(source, x, line), _on_line(source, x + LANES, line)
         store_run(

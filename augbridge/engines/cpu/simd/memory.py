@@ -125,6 +125,12 @@ def floats_at(code: Code, address: Operand, count: Operand) -> Any:
     return _view(code, pointer, _position(code, [count]))
 
 
+@instruction(types.uint8[::1])
+def bytes_at(code: Code, address: Operand, count: Operand) -> Any:
+    pointer = code.builder.inttoptr(address.value, ir.IntType(8).as_pointer())
+    return _view(code, pointer, _position(code, [count]))
+
+
 @instruction(lambda array, dtype: types.Array(dtype.dtype, 1, "C"))
 def view_as(code: Code, array: Operand, dtype: Operand) -> Any:
     return _cast_view(code, array)

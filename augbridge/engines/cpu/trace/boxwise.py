@@ -18,7 +18,7 @@ from augbridge.engines.arrays import ArrayNamespace
 from augbridge.engines.cpu.compiling import for_python
 from augbridge.engines.cpu.simd.lanes import LANES, broadcast, floor, maximum, minimum, where
 from augbridge.engines.cpu.simd.memory import load, part, store, view_as
-from augbridge.engines.cpu.trace.symbols import TRACER, Recording, Symbol, record
+from augbridge.engines.cpu.trace.symbols import Symbol, Tracer, record
 from augbridge.engines.cpu.trace.tape import (
     ADD,
     AND,
@@ -33,9 +33,13 @@ from augbridge.engines.cpu.trace.tape import (
     OR,
     SUBTRACT,
     WHERE,
+    Recording,
 )
 
 _TAPES_KEPT = 256
+# A tuple of its own, which `is` tells from the shape of an array with one column.
+_PER_SAMPLE = tuple([1])  # noqa: C409
+_TRACER = Tracer()
 
 
 class _Symbols(np.ndarray):
@@ -53,16 +57,19 @@ def _elementwise(function: Callable[..., Any], operands: int) -> Any:
 
 
 class _SymbolArrays(ArrayNamespace):
-    where = _elementwise(TRACER.where, 3)
-    minimum = _elementwise(TRACER.minimum, 2)
-    maximum = _elementwise(TRACER.maximum, 2)
-    floor = _elementwise(TRACER.floor, 1)
+    where = _elementwise(_TRACER.where, 3)
+    minimum = _elementwise(_TRACER.minimum, 2)
+    maximum = _elementwise(_TRACER.maximum, 2)
+    floor = _elementwise(_TRACER.floor, 1)
 
     def floats(self, x: Any) -> Array:
         return x
 
     def concatenate(self, parts: Sequence[Array], axis: int) -> Array:
         return np.concatenate(parts, axis).view(_Symbols)
+
+    def reshape(self, x: Array, shape: Sequence[Any]) -> Array:
+        return np.asarray(x, object).reshape(shape).view(_Symbols)
 
     def least(self, x: Array, axis: int) -> Array:
         return self.minimum.reduce(x, axis)
@@ -81,14 +88,24 @@ class _Traced(NamedTuple):
 def run(function: Callable[..., tuple[Array, ...]], arguments: Sequence[Any]) -> tuple[Array, ...]:
     """See `ArrayNamespace.box_by_box`."""
     kinds = [
-        each if type(each) is str else each.shape[2:] if getattr(each, "ndim", 0) else None
+        each
+        if type(each) is str
+        else _PER_SAMPLE
+        if (axes := getattr(each, "ndim", 0)) == 1
+        else each.shape[2:]
+        if axes
+        else None
         for each in arguments
     ]
-    (instructions, registers, outputs), count, results = _trace(function, tuple(kinds))
+    (instructions, registers, _, outputs, *_), count, results = _trace(function, tuple(kinds))
     boxes, column = arguments[0].shape[:2], 0
     inputs = np.empty((*boxes, count), np.float32)
+    by_column = inputs.T
     for argument, kind in zip(arguments, kinds, strict=True):
-        if kind is None or kind == ():
+        if kind is None or kind is _PER_SAMPLE:
+            by_column[column] = argument
+            column += 1
+        elif kind == ():
             inputs[:, :, column] = argument
             column += 1
         elif type(kind) is tuple:
@@ -107,14 +124,18 @@ def _trace(function: Callable[..., tuple[Array, ...]], kinds: tuple[Any, ...]) -
     """A kind is a text, an array's shape for one box, or None for a number."""
 
     def symbols(shape: tuple[int, ...]) -> _Symbols:
-        return np.fromiter((Symbol() for _ in range(math.prod(shape))), object).reshape(shape).view(_Symbols)
+        return (
+            np.fromiter((Symbol(is_drawn=True) for _ in range(math.prod(shape))), object)
+            .reshape(shape)
+            .view(_Symbols)
+        )
 
     arguments = [
         kind if type(kind) is str else symbols(() if kind is None else (1, 1, *kind)) for kind in kinds
     ]
     inputs = [symbol for each in arguments if isinstance(each, _Symbols) for symbol in each.flat]
     results = function(_SymbolArrays(), *arguments)
-    recording = record([value for result in results for value in result.flat], inputs)
+    recording = record([value for result in results for value in result.flat], inputs=inputs)
     places = (slice(*ends) for ends in pairwise(accumulate((result.size for result in results), initial=0)))
     return _Traced(
         recording, len(inputs), [*zip(places, (result.shape[2:] for result in results), strict=True)]

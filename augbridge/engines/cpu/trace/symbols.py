@@ -1,25 +1,23 @@
-"""Records drawing and lowering as a tape, once for each image shape.
+"""Records drawing and lowering as a tape, with the image's height and width among its inputs.
 
 NumPy takes hundreds of microseconds a call for the same arithmetic, and the tape about one a sample.
-Whatever the tape cannot say raises `TypeError`.
 """
 
 from collections.abc import Callable, Sequence
 from functools import cache, lru_cache
 from itertools import count
 from operator import attrgetter
-from typing import Any, NamedTuple, NoReturn, TypeVar
+from typing import Any, NoReturn
 
 import numpy as np
 
-from augbridge.core.arrays import Array, Namespace, Value
+from augbridge.core.arrays import Array, Namespace, Size, Value
 from augbridge.core.draws import Draws, Samples, derive_seed, slot_keys
-from augbridge.core.primitives import Program
 from augbridge.engines.cpu.trace import tape
+from augbridge.engines.cpu.trace.tape import Inputs, Recording
 
-SHAPES_KEPT = 256
-_Traced = TypeVar("_Traced")
 _serials = count()
+_NO_VALUE = "a draw, a height or a width has no value while it is traced"
 
 
 def _operator(operation: int, *, swapped: bool = False) -> Callable[..., Any]:
@@ -31,13 +29,17 @@ def _operator(operation: int, *, swapped: bool = False) -> Callable[..., Any]:
 
 
 class Symbol:
-    """A number that each sample has its own of: an input, or the result of an operation."""
+    """A number that is not known yet: an input, or the result of an operation."""
 
-    __slots__ = ("operands", "operation", "serial")
+    __slots__ = ("is_drawn", "operands", "operation", "serial")
     __array_ufunc__ = None
 
-    def __init__(self, operation: int | None = None, operands: Sequence[Any] = ()) -> None:
+    def __init__(
+        self, operation: int | None = None, operands: Sequence[Any] = (), is_drawn: bool = False
+    ) -> None:
         self.operation, self.operands, self.serial = operation, operands, next(_serials)
+        # One that is not drawn depends on the image's size alone.
+        self.is_drawn: bool = is_drawn or any(type(each) is Symbol and each.is_drawn for each in operands)
 
     __mul__ = __rmul__ = _operator(tape.MULTIPLY)
     __add__ = __radd__ = _operator(tape.ADD)
@@ -68,10 +70,10 @@ class Symbol:
         return _on_floats(tape.MAXIMUM, self, -self)
 
     def __bool__(self) -> NoReturn:
-        raise TypeError("A symbol has no value yet.")
+        raise TypeError(_NO_VALUE)
 
     def __array__(self, *args: Any, **kwargs: Any) -> NoReturn:
-        raise TypeError("A symbol has no value yet.")
+        raise TypeError(_NO_VALUE)
 
 
 def _on_floats(operation: int, *operands: Value) -> Symbol:
@@ -90,6 +92,9 @@ def _function(plain: Callable[..., Any], operation: int) -> Any:
 
 
 class Tracer(Namespace):
+    def __init__(self) -> None:
+        self.requirements: list[Symbol] = []
+
     minimum = _function(Namespace.minimum, tape.MINIMUM)
     maximum = _function(Namespace.maximum, tape.MAXIMUM)
     floor = _function(Namespace.floor, tape.FLOOR)
@@ -105,81 +110,89 @@ class Tracer(Namespace):
     def where(self, condition: Array, a: Value, b: Value) -> Array:
         return _on_floats(tape.WHERE, a, b, condition)
 
+    def size(self, x: Value) -> Size:
+        return x if isinstance(x, Symbol) else super().size(x)
 
-TRACER = Tracer()
-_KEY = Symbol()
+    def require(self, condition: Any, message: str) -> None:
+        if isinstance(condition, Symbol):
+            self.requirements.append(condition)
+        else:
+            super().require(condition, message)
+
+
+_KEY, _FIRST_KEY, HEIGHT, WIDTH = Symbol(is_drawn=True), Symbol(is_drawn=True), Symbol(), Symbol()
 
 
 class TracedDraws(Draws):
+    xp: Tracer
+
     def __init__(self) -> None:
-        super().__init__(TRACER, _KEY)
+        super().__init__(Tracer(), _KEY)
 
     def unit(self) -> Array:
+        return self._unit_of(_KEY)
+
+    def unit_for_batch(self) -> Array:
+        return self._unit_of(_FIRST_KEY)
+
+    def _unit_of(self, key: Symbol) -> Symbol:
         self._slot += 1
-        return _unit(self._slot - 1)
+        return Symbol(tape.UNIT, (key, _slot_key(self._slot - 1)))
 
 
 @cache
-def _unit(slot: int) -> Symbol:
-    return Symbol(tape.UNIT, (_KEY, int(slot_keys(slot, 1)[0])))
+def _slot_key(slot: int) -> int:
+    return int(slot_keys(slot, 1)[0])
 
 
-def inputs_of(samples: Samples) -> tuple[np.ndarray, int, int]:
-    """The indices, the seed and the epoch, as a recording takes them."""
-    return samples.index.astype(np.int32), _derived(samples.seed), samples.epoch
+def inputs_of(samples: Samples) -> Inputs:
+    seed = tape.KEYS_GIVEN if samples.seed is None else _derived(samples.seed)
+    return Inputs(seed, samples.epoch, samples.first_index, samples.index.astype(np.int32))
 
 
 _derived = lru_cache(derive_seed)
 
 
-def trace(program: Program, function: Callable[[Draws], _Traced]) -> _Traced | None:
-    """What `function` makes of traced draws, or None if only NumPy can lower the program."""
-    try:
-        return None if program.draws_per_batch else function(TracedDraws())
-    except (TypeError, AttributeError):
-        # A user's op may treat its draws as NumPy arrays. If it is simply wrong, it fails there again.
-        return None
-
-
-class Recording(NamedTuple):
-    tape: np.ndarray
-    registers: np.ndarray
-    """Their contents at the start: room for the inputs first, and the constants in place."""
-    outputs: np.ndarray
-    """The register of each value that was asked for."""
-
-
 def as_given(size: int) -> Recording:
     """The recording whose values are its inputs."""
-    return Recording(
-        np.empty((0, 5), np.uint32), np.zeros(size, np.float32), np.arange(size, dtype=np.uint32)
-    )
+    registers, outputs = np.zeros(tape.GIVEN + size), np.arange(size, dtype=np.uint32) + tape.GIVEN
+    return Recording(np.empty((0, 5), np.uint32), registers.astype(np.float32), registers, outputs, 0, 0)
 
 
-def record(values: Sequence[Value], inputs: Sequence[Symbol] = (_KEY,)) -> Recording:
-    """The instructions that lead from `inputs`, the oldest symbols, to `values`, and no others."""
+def record(
+    values: Sequence[Value], early: int = 0, inputs: Sequence[Symbol] = (_KEY, _FIRST_KEY, HEIGHT, WIDTH)
+) -> Recording:
+    """The instructions that lead from `inputs` to `values`, and no others. The first `early` come first."""
     wanted = [_as_float(value) for value in values]
+    known = {id(symbol): symbol for symbol in inputs}
+    first, rest = _steps_to(wanted[:early], known), _steps_to(wanted[early:], known)
+    of_size = sorted((symbol for symbol in (*first, *rest) if not symbol.is_drawn), key=attrgetter("serial"))
+    first, rest = ([symbol for symbol in symbols if symbol.is_drawn] for symbols in (first, rest))
+    place = {identity: register for register, identity in enumerate(known)}
+    rows = [
+        [symbol.operation, place[id(symbol)], *[place[id(operand)] for operand in symbol.operands], 0, 0][:5]
+        for symbol in (*of_size, *first, *rest)
+    ]
+    doubles = np.array([0.0 if type(value) is Symbol else value for value in known.values()], np.float64)
+    with np.errstate(over="ignore"):
+        registers = doubles.astype(np.float32)
+    keys = [place[identity] for identity, value in known.items() if type(value) is int]
+    registers.view(np.int32)[keys] = doubles[keys]
+    outputs = np.array([place[id(value)] for value in wanted], np.uint32)
+    rows_array = np.array(rows, np.uint32).reshape(-1, 5)
+    return Recording(rows_array, registers, doubles, outputs, len(of_size), len(of_size) + len(first))
+
+
+def _steps_to(values: Sequence[Any], known: dict[int, Any]) -> list[Symbol]:
+    """The operations that `values` need and `known` lacks, in an order that works. They join `known`."""
     # A stack, because a long spec makes chains deeper than Python may recurse.
-    pending = list(wanted)
-    needed: dict[int, Any] = {id(symbol): symbol for symbol in inputs}
-    constants: list[Any] = []
+    pending, found = list(values), []
     while pending:
         value = pending.pop()
-        if id(value) not in needed:
-            needed[id(value)] = value
+        if id(value) not in known:
+            known[id(value)] = value
             if type(value) is Symbol:
                 pending += value.operands
-            else:
-                constants.append(value)
-    # A symbol is younger than its operands.
-    symbols = sorted((value for value in needed.values() if type(value) is Symbol), key=attrgetter("serial"))
-    place = {id(value): register for register, value in enumerate([*symbols, *constants])}
-    rows = [
-        [symbol.operation, register, *[place[id(operand)] for operand in symbol.operands], 0, 0][:5]
-        for register, symbol in enumerate(symbols[len(inputs) :], len(inputs))
-    ]
-    registers = np.array([0.0] * len(symbols) + constants, np.float32)
-    ints = [value for value in constants if type(value) is int]
-    registers.view(np.int32)[[place[id(value)] for value in ints]] = ints
-    outputs = np.array([place[id(value)] for value in wanted], np.uint32)
-    return Recording(np.array(rows, np.uint32).reshape(-1, 5), registers, outputs)
+                found.append(value)
+    # A symbol is made after its operands.
+    return sorted(found, key=attrgetter("serial"))

@@ -1,43 +1,83 @@
 """A list of scalar instructions that works out one sample's numbers.
 
-Registers hold float32, except for the two keys that `UNIT` hashes. A truth value is 0 or 1.
+Registers hold float32, except for the keys that `UNIT` hashes. A truth value is 0 or 1. The first rows depend
+on the image's size alone. They are played once for each size, in float64 as Python would compute them.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from augbridge.engines.cpu.compiling import helper
 from augbridge.engines.cpu.simd.hashing import sample_key, unit
-from augbridge.engines.cpu.simd.memory import view_as
+from augbridge.engines.cpu.simd.memory import unsigned, view_as
 
 UNIT, AND, OR, ADD, SUBTRACT, MULTIPLY, DIVIDE, MINIMUM, MAXIMUM, LESS, AT_MOST, EQUAL, WHERE = range(13)
 FLOOR, SQRT, EXP, LOG, SIN, COS = range(13, 19)
-NO_SEED = -1
+KEY, FIRST_KEY, HEIGHT, WIDTH, GIVEN = range(5)
+"""The registers that take the inputs. Values that are already drawn go from `GIVEN` on."""
+KEYS_GIVEN, VALUES_GIVEN = -1, -2
+"""These stand in for a seed where the inputs are not the samples' indices."""
+
+
+class Recording(NamedTuple):
+    tape: np.ndarray
+    registers: np.ndarray
+    """Their contents at the start: room for the inputs first, and the constants in place."""
+    doubles: np.ndarray
+    """The same in float64."""
+    outputs: np.ndarray
+    """The register of each value that was asked for."""
+    size_rows: int
+    """How many rows depend on the size alone."""
+    early_rows: int
+    """How many rows give the early values, which can so be had without playing the rest."""
+
+
+class Inputs(NamedTuple):
+    seed: int
+    epoch: int
+    first: int
+    """The index of the batch's first sample."""
+    numbers: np.ndarray
+    """One index or key a sample. Given values come as the bits of every sample's first, then second, ..."""
 
 
 @helper
-def load_inputs(
-    floats: np.ndarray, seed: int, epoch: int, inputs: np.ndarray, sample: int, samples: int
+def load_size(
+    tape: np.ndarray, size_rows: int, doubles: np.ndarray, floats: np.ndarray, height: int, width: int
+) -> bool:
+    """Work out all that follows from a size. False if the registers hold that already."""
+    if doubles[HEIGHT] == height and doubles[WIDTH] == width:
+        return False
+    doubles[HEIGHT], doubles[WIDTH], floats[HEIGHT], floats[WIDTH] = height, width, height, width
+    play(tape, np.intp(0), size_rows, doubles)
+    for row in range(size_rows):
+        floats[tape[row, 1]] = doubles[tape[row, 1]]
+    return True
+
+
+@helper
+def load_sample(
+    floats: np.ndarray, seed: int, epoch: int, first: int, numbers: np.ndarray, sample: int, samples: int
 ) -> None:
-    """Fill the first registers: with the sample's key if there is a seed, and else with its inputs.
-
-    With a seed the inputs are the indices. Otherwise they are the bits of each sample's first value, then
-    those of the second, and so on.
-    """
     ints = view_as(floats, np.int32)
-    if seed != NO_SEED:
-        ints[0] = sample_key(seed, epoch, inputs[sample])
-        return
-    for i in range(len(inputs) // samples):
-        ints[i] = inputs[i * samples + sample]
+    if seed == VALUES_GIVEN:
+        for i in range(len(numbers) // samples):
+            ints[GIVEN + i] = numbers[i * samples + sample]
+    elif seed == KEYS_GIVEN:
+        ints[KEY], ints[FIRST_KEY] = numbers[sample], first
+    else:
+        ints[KEY], ints[FIRST_KEY] = sample_key(seed, epoch, numbers[sample]), sample_key(seed, epoch, first)
 
 
 @helper
-def play(tape: np.ndarray, floats: np.ndarray) -> None:
+def play(tape: np.ndarray, start: int, end: int, floats: np.ndarray) -> None:
     """Each row is an operation, the register of its result, and those of three operands."""
     ints = view_as(floats, np.int32)
-    for row in range(len(tape)):
+    for at in range(start, end):
+        row = unsigned(at)
         operation, result, first, second = tape[row, 0], tape[row, 1], tape[row, 2], tape[row, 3]
         a, b = floats[first], floats[second]
         if operation == UNIT:

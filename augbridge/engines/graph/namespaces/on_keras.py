@@ -24,6 +24,14 @@ class KerasNamespace(TensorNamespace):
     def shape(self, x: Array) -> tuple[Size, ...]:
         return tuple(self.ops.shape(x))
 
+    def size(self, x: Array) -> Size:
+        return x if len(getattr(x, "shape", ())) else int(x)
+
+    def require(self, condition: Any, message: str) -> None:
+        # Sizes that are being traced have been checked already, as the frame's possible sizes.
+        if not self.ops.is_tensor(condition) or self.can_read(condition):
+            super().require(self.to_numpy(condition) if self.ops.is_tensor(condition) else condition, message)
+
     def arange(self, size: Size) -> Array:
         return self.ops.arange(size, dtype="int32")
 
@@ -68,10 +76,10 @@ class JaxNamespace(KerasNamespace):
 
     def size(self, x: Array) -> Size:
         try:
-            return int(x)
+            return super().size(x)
         except require("jax").errors.ConcretizationTypeError:
             raise UnsupportedError(
-                "RandomHeight and RandomWidth draw the size of the batch, and JAX cannot compile that. "
+                "The spec draws the size of the result, as RandomHeight does, and JAX cannot compile that. "
                 "Compile the model with jit_compile=False, or run the spec in ab.map_dataset or a flow."
             ) from None
 

@@ -26,12 +26,14 @@ class TensorFlowNamespace(TensorNamespace):
         return tuple(self.ops.shape(x)[axis] if side is None else side for axis, side in enumerate(x.shape))
 
     def size(self, x: Array) -> Size:
+        if len(getattr(x, "shape", ())):
+            return x
         return int(x) if self.ops.executing_eagerly() else self.ints(x)
 
     def require(self, condition: Any, message: str) -> None:
         tf = self.ops
         if tf.is_tensor(condition) and not tf.executing_eagerly():
-            assertion = tf.debugging.Assert(condition, [message])
+            assertion = tf.debugging.Assert(tf.reduce_all(condition), [message])
             if self._assertions is not None:
                 self._assertions.append(assertion)
         else:

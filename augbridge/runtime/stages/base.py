@@ -1,0 +1,105 @@
+"""What all stages share."""
+
+from collections.abc import Callable, Mapping
+from functools import cached_property, partial
+from typing import TypeAlias
+
+import numpy as np
+
+from augbridge.core.arrays import Size
+from augbridge.core.batch import (
+    MASK_KINDS,
+    PICTURE_KINDS,
+    STACK_KINDS,
+    Batch,
+    Pictures,
+    Targets,
+    joined,
+    kind_of,
+    stacked,
+)
+from augbridge.core.draws import Draws, Samples
+from augbridge.core.errors import DataError
+from augbridge.core.pixels import cast
+from augbridge.runtime.backend import Backend
+from augbridge.runtime.pictures import (
+    Lowered,
+    Subject,
+    subject_of,
+)
+from augbridge.runtime.stacks import first_picture
+from augbridge.spec import Section
+from augbridge.targets.following import Follower
+from augbridge.targets.on_arrays import TAPED_ARRAYS
+
+FLOAT32 = np.dtype(np.float32)
+IMAGES = "images"
+Dtypes: TypeAlias = Mapping[str, np.dtype]
+"""Of the results, by the target's key or under `IMAGES`. Images that are not named become float32."""
+
+
+class Stage:
+    def __init__(self, section: Section, backend: Backend, threads: int | None) -> None:
+        self.section, self._backend, self._threads = section, backend, threads
+
+    def __call__(self, batch: Batch, samples: Samples, dtypes: Dtypes) -> Batch:
+        return size_by_size(self.section, partial(self.run, dtypes=dtypes), batch, samples)
+
+    def run(self, batch: Batch, samples: Samples, dtypes: Dtypes) -> Batch:
+        """For stacked images."""
+        raise NotImplementedError
+
+    @cached_property
+    def _follower(self) -> Follower:
+        return Follower(TAPED_ARRAYS, self.section.keypoint_pairs)
+
+    def _lower(self, draws: Draws, height: Size, width: Size, channels: int) -> Lowered:
+        return Lowered(
+            draws.xp, self.section, self.section.lower(draws, self.section.entry(height, width, channels))
+        )
+
+    def _touched(self, targets: Targets) -> list[str]:
+        """The keys of the pictures that this stage may change."""
+        kinds = PICTURE_KINDS if self.section.moves_pixels else PICTURE_KINDS - MASK_KINDS
+        return [key for key in targets if kind_of(key) in kinds]
+
+    def _subject(self, key: str, pictures: Pictures, images: Pictures) -> Subject:
+        image, picture = images[0], first_picture(key, pictures)
+        shape = picture.shape if kind_of(key) == "target_image" else (*image.shape[:2], picture.shape[-1])
+        # A dtype takes microseconds to give its name, and only a fill needs it.
+        return subject_of(
+            self.section, key, image.shape, shape, picture.dtype.name if self.section.mask_fill else ""
+        )
+
+
+def size_by_size(
+    section: Section, run: Callable[[Batch, Samples], Batch], batch: Batch, samples: Samples
+) -> Batch:
+    """`run` on the images of each size, stacked."""
+    if type(batch.images) is not list:
+        return run(batch, samples)
+    by_size: dict[tuple[int, ...], list[int]] = {}
+    for row, image in enumerate(batch.images):
+        by_size.setdefault(image.shape, []).append(row)
+    if len(by_size) > 1 and section.mixes:
+        raise different_sizes(batch.images, f"before {section.ops[0]!r}")
+    parts = []
+    for rows in by_size.values():
+        images, targets = batch.take(rows)
+        targets = {
+            key: value if kind_of(key) in STACK_KINDS else stacked(value) for key, value in targets.items()
+        }
+        parts.append(run(Batch(stacked(images), targets), samples[rows]))
+    return joined(parts, [row for rows in by_size.values() for row in rows])
+
+
+def as_dtype(pictures: Pictures, dtype: np.dtype) -> Pictures:
+    return [as_dtype(each, dtype) for each in pictures] if type(pictures) is list else cast(pictures, dtype)
+
+
+def different_sizes(images: Pictures, where: str) -> DataError:
+    sizes = " and ".join(sorted({"{}x{}".format(*image.shape[:2]) for image in images})[:2])
+    return DataError(
+        f"The images have different sizes {where}, such as {sizes}. Add an op that gives them one, such as "
+        "Resize, Letterbox or RandomResizedCrop, or pass them one at a time."
+    )
