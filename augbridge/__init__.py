@@ -4,12 +4,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from augbridge.augmenter import Augmenter, build
-from augbridge.backends import explain, export, register_backend, to_code
+from augbridge.backends import register_backend
 from augbridge.core.errors import AugbridgeError, DataError, MissingLibraryError, SpecError, UnsupportedError
 from augbridge.data.flows import dataset_from_directory, flow, flow_from_dataframe, flow_from_directory
 from augbridge.integrations.as_layer import as_layer
 from augbridge.integrations.preprocessing import as_preprocessing_function
 from augbridge.integrations.registration import register_stored_names
+from augbridge.libraries.exporting import explain, export, to_code
 from augbridge.libraries.importing import audit, from_native
 from augbridge.libraries.native import Native
 from augbridge.ops import (

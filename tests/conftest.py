@@ -7,6 +7,7 @@ import pytest
 from hypothesis import settings
 
 from augbridge.backends import BACKENDS
+from augbridge.libraries.library import LIBRARIES
 
 settings.register_profile("repeatable", derandomize=True, deadline=None, database=None)
 settings.load_profile("repeatable")
@@ -20,6 +21,6 @@ def backend(request):
     return request.param
 
 
-@pytest.fixture(params=[name for name in TESTED if BACKENDS[name].native])
+@pytest.fixture(params=[name for name in TESTED if name in LIBRARIES])
 def library(request):
     return request.param

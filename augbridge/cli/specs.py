@@ -5,10 +5,10 @@ from typing import Annotated
 
 import typer
 
-from augbridge import backends, spec_files
+from augbridge import spec_files
 from augbridge.cli.options import SizeOption, SpecArgument, read_spec
-
-_LIBRARIES = [name for name, backend in backends.BACKENDS.items() if backend.native]
+from augbridge.libraries import exporting
+from augbridge.libraries.library import LIBRARIES
 
 
 def explain(
@@ -21,17 +21,17 @@ def explain(
 ) -> None:
     """Say, op by op, what SPEC becomes in each library and how faithfully."""
     loaded = read_spec(spec)
-    reports = [backends.explain(loaded, name, image_size=size, stock=stock) for name in backend or _LIBRARIES]
+    reports = [exporting.explain(loaded, name, image_size=size, stock=stock) for name in backend or LIBRARIES]
     typer.echo("\n\n".join(map(str, reports)))
 
 
 def translate(
     spec: SpecArgument,
-    to: Annotated[str, typer.Option(help=f"The library: {', '.join(_LIBRARIES)}.")],
+    to: Annotated[str, typer.Option(help=f"The library: {', '.join(LIBRARIES)}.")],
     size: SizeOption = (224, 224),
 ) -> None:
     """Print SPEC as Python that needs only the library. Comments name each approximation."""
-    typer.echo(backends.to_code(read_spec(spec), to, image_size=size), nl=False)
+    typer.echo(exporting.to_code(read_spec(spec), to, image_size=size), nl=False)
 
 
 def schema() -> None:

@@ -2,8 +2,10 @@
 
 from typing import Any
 
-from augbridge.backends import BACKENDS, export, get_backend
+from augbridge.backends import BACKENDS, get_backend
 from augbridge.core.errors import UnsupportedError
+from augbridge.libraries.exporting import export
+from augbridge.libraries.library import LIBRARIES
 from augbridge.spec import Spec, check_spec
 
 
@@ -25,7 +27,7 @@ def as_layer(spec: Spec, backend: str = "graph", *, seed: int | None = None) -> 
             f"The {backend!r} backend runs on NumPy arrays, so it cannot sit inside a model. Use "
             f"ab.map_dataset(spec, dataset, backend={backend!r}), or a backend that makes layers: {able}."
         )
-    if chosen.native:
+    if backend in LIBRARIES:
         return export(spec, backend, seed=seed)
     for step in spec.foreign_steps:
         raise step.outside_python()

@@ -8,6 +8,6 @@ from augbridge.libraries.albumentations import ALBUMENTATIONS
 from augbridge.libraries.idg import IDG
 from augbridge.libraries.keras import KERAS
 from augbridge.libraries.keras_cv import KERAS_CV
-from augbridge.libraries.library import LIBRARIES
+from augbridge.libraries.library import register
 
-LIBRARIES.update({library.name: library for library in (IDG, KERAS, KERAS_CV, ALBUMENTATIONS)})
+register(IDG, KERAS, KERAS_CV, ALBUMENTATIONS)

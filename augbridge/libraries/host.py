@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,7 +18,6 @@ from augbridge.libraries.library import LIBRARIES, library_of
 BYTES, UNIT = (0.0, 255.0), (0.0, 1.0)
 CHANNELS_LAST = 'A spec is for channels last. Use data_format="channels_last", and transpose after.'
 _EXACT_IN_FLOAT32 = 2**24
-_Thing = TypeVar("_Thing")
 
 
 class Options(NamedTuple):
@@ -195,23 +194,6 @@ def blaming(kind: type[AugbridgeError], opening: str) -> Iterator[None]:
         raise
     except Exception as error:
         raise kind(f"{opening}: {error}") from error
-
-
-class Pool(Generic[_Thing]):
-    """Lends each thread its own copy of something that keeps random state."""
-
-    def __init__(self, make: Callable[[], _Thing]) -> None:
-        self._make = make
-        self._idle: list[_Thing] = []
-
-    @contextmanager
-    def borrowed(self) -> Iterator[_Thing]:
-        try:
-            thing = self._idle.pop()
-        except IndexError:
-            thing = self._make()
-        yield thing
-        self._idle.append(thing)
 
 
 def stacked_masks(targets: Targets) -> np.ndarray | None:

@@ -1,14 +1,16 @@
 """What each library provides, and how `build` runs its stock objects."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from itertools import groupby
-from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
+from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeAlias, TypeVar
 
 import numpy as np
 
+from augbridge.backends import BACKENDS, Backend
 from augbridge.core.draws import Samples, derive_seed
 from augbridge.core.primitives import Primitive
 from augbridge.libraries.matches import ExportRules, Match
@@ -20,6 +22,7 @@ if TYPE_CHECKING:
     from augbridge.libraries.reader import ImportRules, Reader
 
 _SHAPES_KEPT = 256
+_Thing = TypeVar("_Thing")
 
 Driver: TypeAlias = Callable[[np.ndarray, Samples], np.ndarray]
 """Seeds a library's exported objects from the samples and runs a batch. One thread uses it at a time."""
@@ -70,8 +73,9 @@ class Library(ABC):
         pairs = zip(request.steps, self.matches(request), strict=True)
         return tuple(judge(step, match, request, self.has_kernel, self.title) for step, match in pairs)
 
-    def drive(self, translation: Translation) -> Driver:
-        return self.objects().driver(translation)
+    @property
+    def backend(self) -> Backend:
+        return Backend(self.divider, self.kernels, libraries=self.needs, makes_layers=self.makes_layers)
 
     def kernels(self) -> Kernels:
         return self.objects().KERNELS
@@ -92,16 +96,29 @@ class Library(ABC):
                     continue
                 part = section.section(rows[0].position, rows[-1].position + 1)
                 # Most shapes translate alike, and can share objects that are slow to make.
-                stock = _Stock(self, replace(translation, rows=rows), part.first)
-                parts.append(
-                    (part, made.setdefault(repr([(row.position, row.calls) for row in rows]), stock))
-                )
+                key = repr([(row.position, row.calls) for row in rows])
+                runner = self._runner(replace(translation, rows=rows), part.first)
+                parts.append((part, made.setdefault(key, runner)))
             return parts
 
         return divide
 
+    def _runner(self, translation: Translation, position: int) -> Runner:
+        drivers = Pool(partial(self.objects().driver, translation))
+
+        def run(images: np.ndarray, samples: Samples, dtype: np.dtype) -> np.ndarray:
+            with drivers.borrowed() as drive:
+                return drive(images, replace(samples, seed=derive_seed(samples.seed or 0, position)))
+
+        return run
+
 
 LIBRARIES: dict[str, Library] = {}
+
+
+def register(*libraries: Library) -> None:
+    for library in libraries:
+        LIBRARIES[library.name], BACKENDS[library.name] = library, library.backend
 
 
 def library_of(step: object) -> Library | None:
@@ -113,18 +130,18 @@ def library_of(step: object) -> Library | None:
     return None
 
 
-class _Stock:
-    """Neighbouring native ops. Their objects keep random state, so each call borrows its own set."""
+class Pool(Generic[_Thing]):
+    """Lends each thread its own copy of something that keeps random state."""
 
-    def __init__(self, library: Library, translation: Translation, position: int) -> None:
-        self._make, self._position = partial(library.drive, translation), position
-        self._idle: list[Driver] = []
+    def __init__(self, make: Callable[[], _Thing]) -> None:
+        self._make = make
+        self._idle: list[_Thing] = []
 
-    def __call__(self, images: np.ndarray, samples: Samples, dtype: np.dtype) -> np.ndarray:
+    @contextmanager
+    def borrowed(self) -> Iterator[_Thing]:
         try:
-            driver = self._idle.pop()
+            thing = self._idle.pop()
         except IndexError:
-            driver = self._make()
-        result = driver(images, replace(samples, seed=derive_seed(samples.seed or 0, self._position)))
-        self._idle.append(driver)
-        return result
+            thing = self._make()
+        yield thing
+        self._idle.append(thing)

@@ -249,7 +249,7 @@ class Reader:
         shared = Sampling(fill or "reflect", fill_value, "nearest" if nearest else "bilinear")
         made = [_resampled(op, Sampling(), shared) for op in made]
         # The default fill reflects too, unless that would show objects without their boxes.
-        sampling = vars(shared) | ({"fill": "auto"} if shared.fill == "reflect" else {})
+        sampling: dict[str, Any] = vars(shared) | ({"fill": "auto"} if shared.fill == "reflect" else {})
         return Spec(made, value_range=self.value_range, **sampling, **self.settings)
 
     def _as_documented(self, make: Callable[[], list[Op]]) -> list[Op]:

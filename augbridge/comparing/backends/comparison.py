@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from augbridge.augmenter import build
-from augbridge.backends import BACKENDS, get_backend, to_code
+from augbridge.backends import BACKENDS, get_backend
 from augbridge.comparing.backends import speed
 from augbridge.comparing.backends.distributions import Run, Trial, runner, trials
 from augbridge.comparing.backends.outcome import Column, Comparison, Study, op_names
@@ -24,6 +24,8 @@ from augbridge.core.draws import derive_seed, resolve_seed
 from augbridge.core.errors import AugbridgeError, SpecError, UnsupportedError, suggest
 from augbridge.core.optional import require
 from augbridge.data.options import ColorMode
+from augbridge.libraries.exporting import to_code
+from augbridge.libraries.library import LIBRARIES
 from augbridge.libraries.translation import Request
 from augbridge.spec import Spec
 
@@ -109,8 +111,8 @@ class _Bench:
         spec, sample, name, backend = self._spec, self._sample, column.name, get_backend(column.name)
         backend.check_installed()
         column.runs_as = "engine"
-        if backend.native:
-            self._translate(column, backend.native.translate)
+        if name in LIBRARIES:
+            self._translate(column, LIBRARIES[name].translate)
         for adapter in filter(partial(speed.serves, backend=name), adapters):
             self._time(column, adapter, partial(speed.ADAPTERS[adapter], spec, name, self._batches))
         column.replayed = replay(self._pinned, name, sample)

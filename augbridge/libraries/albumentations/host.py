@@ -14,7 +14,8 @@ from augbridge.core.frame import Frame
 from augbridge.core.ranges import Pair
 from augbridge.engines.arrays import ARRAYS
 from augbridge.libraries.albumentations.objects import A, seeded
-from augbridge.libraries.host import BYTES, UNIT, Host, Options, Pool, stacked_masks, with_masks
+from augbridge.libraries.host import BYTES, UNIT, Host, Options, stacked_masks, with_masks
+from augbridge.libraries.library import Pool
 from augbridge.targets import outlines
 
 _WINDOWS = {"RandomCrop", "CropNonEmptyMaskIfExists", "AtLeastOneBBoxRandomCrop"}

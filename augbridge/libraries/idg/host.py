@@ -12,8 +12,9 @@ from augbridge.core.errors import SpecError, UnsupportedError
 from augbridge.core.frame import Frame
 from augbridge.core.keras_internals import validation_split_of
 from augbridge.core.ranges import Pair
-from augbridge.libraries.host import BYTES, CHANNELS_LAST, Host, Options, Pool, stacked_masks, with_masks
+from augbridge.libraries.host import BYTES, CHANNELS_LAST, Host, Options, stacked_masks, with_masks
 from augbridge.libraries.idg.objects import legacy_images
+from augbridge.libraries.library import Pool
 from augbridge.libraries.redirecting import Shadow, redirect
 
 ImageDataGenerator = legacy_images().ImageDataGenerator

@@ -17,17 +17,10 @@ from augbridge.core.frame import Frame
 from augbridge.core.keras_internals import global_seed_state
 from augbridge.core.optional import require
 from augbridge.core.ranges import Pair
-from augbridge.libraries.host import (
-    CHANNELS_LAST,
-    Host,
-    Options,
-    Pool,
-    as_argument,
-    stacked_masks,
-    with_masks,
-)
+from augbridge.libraries.host import CHANNELS_LAST, Host, Options, as_argument, stacked_masks, with_masks
 from augbridge.libraries.keras import layers as stock
 from augbridge.libraries.keras.layers import in_sequence, keras, leaves_of, package_of, stock_name
+from augbridge.libraries.library import Pool
 from augbridge.libraries.redirecting import redirect
 
 _ELSEWHERE = {"Sequential": "keras.", "NormalFactorSampler": "keras_cv.core."}
