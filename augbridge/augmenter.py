@@ -3,7 +3,6 @@
 import os
 import sys
 import threading
-from collections.abc import Mapping
 from numbers import Integral
 from typing import Any
 
@@ -12,17 +11,17 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from augbridge.backends import get_backend
 from augbridge.core import pixels
-from augbridge.core.batch import Batch, joined
+from augbridge.core.batch import PICTURE_KINDS, Batch, kind_of
 from augbridge.core.draws import MASK, Samples, derive_seed, resolve_seed
-from augbridge.core.elements import from_keywords
 from augbridge.core.errors import DataError, SpecError, UnsupportedError
 from augbridge.core.optional import require
 from augbridge.core.value_range import RangeCheck
 from augbridge.libraries.native import Native
 from augbridge.runtime.arrays import ArrayExecutor
-from augbridge.runtime.stages.base import different_sizes
 from augbridge.spec import Spec, check_spec
-from augbridge.targets.packing import Packed, differ_in_size
+from augbridge.targets.deciding import Schemas, check_keywords
+from augbridge.targets.packing import Packed, pack
+from augbridge.targets.schema import Schema, Values
 
 
 def build(
@@ -33,10 +32,11 @@ def build(
     dtype: DTypeLike | None = None,
     threads: int | None = None,
 ) -> "Augmenter":
-    """Make a function that augments one image, a batch, or a dict that holds them under "images".
+    """Make a function that augments one image, a batch, or a dict or tuple that holds them with targets.
 
     In a dict, "masks", "boxes" with their "box_labels", and "keypoints" follow the pixels, and "labels" are
-    mixed if the images are. A batch may be a list of images of different sizes.
+    mixed if the images are. `Spec(targets=)` gives other entries a role. A batch may be a list of images of
+    different sizes.
 
     The result has the input's dtype, or float32 if the spec normalises; `dtype` asks for another.
     `threads` limits the `cpu` backend, which otherwise uses every core that the process may.
@@ -66,49 +66,48 @@ class Augmenter:
         self._process = os.getpid()
         self._check_range = RangeCheck(spec.value_range)
         self._start()
-        self._pipeline(training=True)
+        self._executor(training=True)
 
     def __call__(
         self,
-        images: Any = None,
+        sample: Any = None,
+        /,
         *,
         index: ArrayLike | None = None,
         epoch: int = 0,
         training: bool = True,
         **entries: Any,
     ) -> Any:
-        """Augment `images`. The same `index`, `epoch` and seed give the same result.
+        """Augment a sample or a batch. The same `index`, `epoch` and seed give the same result.
 
         Without `index`, samples are numbered as they come, so every call draws anew, in every process.
         `training=False` runs `spec.for_eval()`. Keywords such as `image=` and `mask=` stand for a dict.
         """
+        executor, schemas = self._executors.get(training) or self._executor(training)
         if entries:
-            images = from_keywords(entries if images is None else {"images": images, **entries})
-        if _inherited_frameworks:
-            _check_runs_after_fork(self.backend, self.spec)
-        pipeline = self._pipeline(training)
-        is_array = type(images) is np.ndarray
-        if not is_array and isinstance(images, Mapping):
-            return self._with_targets(pipeline, images, index, epoch, training)
-        if pipeline.spec.needs_labels:
-            raise DataError(
-                "The spec mixes images, so their labels must be mixed too. Pass a dict, as in "
-                '{"images": x, "labels": y}, or {"images": x} if there are none.'
-            )
-        if not is_array and differ_in_size(images):
-            return self._with_targets(pipeline, {"images": images}, index, epoch, training)["images"]
-        batch, ndim = pixels.as_batch(images)
-        dtype = self._checked_dtype(batch)
-        if not len(batch):
-            return _empty(pipeline.spec, batch, dtype)
-        result = pipeline(Batch(batch, {}), self._samples(index, epoch, len(batch), training), dtype).images
-        return pixels.like_input(result, ndim)
+            check_keywords(entries, self.spec)
+            sample = entries if sample is None else {"images": sample, **entries}
+        elif type(sample) is np.ndarray and sample.dtype in pixels.NATIVE_DTYPES and not executor.spec.mixes:
+            # A bare array is the commonest input, and needs no schema.
+            images, ndim = pixels.as_batch(sample)
+            return pixels.like_input(self._augment(Batch(images, {}), index, epoch, training).images, ndim)
+        schema, packed = pack(schemas, sample)
+        batch = self._augment(packed.batch, index, epoch, training)
+        return schema.put(sample, packed.unpack(batch, restores_dtypes=self.dtype is None))
+
+    def run(
+        self, schema: Schema, values: Values, index: ArrayLike, epoch: int, training: bool = True
+    ) -> Values:
+        """A call by an adapter, whose samples all have one schema."""
+        packed = Packed(schema, values)
+        batch = self._augment(packed.batch, index, epoch, training)
+        return packed.unpack(batch, restores_dtypes=self.dtype is None)
 
     def __repr__(self) -> str:
         return f"build({self.spec!r}, {self.backend!r}, seed={self.seed})"
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name not in ("_lock", "_pipelines")}
+        return {name: value for name, value in vars(self).items() if name not in ("_lock", "_executors")}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
@@ -116,40 +115,26 @@ class Augmenter:
 
     def _start(self) -> None:
         self._lock = threading.Lock()
-        self._pipelines: dict[bool, ArrayExecutor] = {}
+        self._executors: dict[bool, tuple[ArrayExecutor, Schemas]] = {}
 
-    def _pipeline(self, training: bool) -> ArrayExecutor:
-        if training not in self._pipelines:
-            spec = self.spec if training else self.spec.for_eval()
-            self._pipelines[training] = ArrayExecutor(spec, get_backend(self.backend), self.threads)
-        return self._pipelines[training]
-
-    def _with_targets(
-        self,
-        pipeline: ArrayExecutor,
-        element: Mapping[str, Any],
-        index: ArrayLike | None,
-        epoch: int,
-        training: bool,
-    ) -> dict[str, Any]:
-        packed = Packed(element, pipeline.spec)
-        images, targets = packed.batches[0]
-        dtype = self._checked_dtype(images)
-        for others, _ in packed.batches[1:]:
-            self._check_range(others)
-        if not packed.count:
-            return packed.unpack(_empty(pipeline.spec, images, dtype), targets)
-        images, targets = pipeline(
-            joined(packed.batches), self._samples(index, epoch, packed.count, training), dtype
+    def _executor(self, training: bool) -> tuple[ArrayExecutor, Schemas]:
+        spec = self.spec if training else self.spec.for_eval()
+        self._executors[training] = (
+            ArrayExecutor(spec, get_backend(self.backend), self.threads),
+            Schemas(spec),
         )
-        if type(images) is list:
-            raise different_sizes(images, "at the end of the spec")
-        return packed.unpack(images, targets)
+        return self._executors[training]
 
-    def _checked_dtype(self, batch: np.ndarray) -> np.dtype:
-        """The result's dtype, once the images are known to fit the value range."""
-        self._check_range(batch)
-        return batch.dtype if self.dtype is None else self.dtype
+    def _augment(self, batch: Batch, index: ArrayLike | None, epoch: int, training: bool) -> Batch:
+        if _inherited_frameworks:
+            _check_runs_after_fork(self.backend, self.spec)
+        executor, _ = self._executors.get(training) or self._executor(training)
+        images = batch.images
+        self._check_range(images)
+        dtype = (images[0] if type(images) is list else images).dtype if self.dtype is None else self.dtype
+        if not len(images):
+            return _empty(executor.spec, batch, dtype)
+        return executor(batch, self._samples(index, epoch, len(images), training), dtype)
 
     def _samples(self, index: ArrayLike | None, epoch: int, count: int, training: bool) -> Samples:
         epoch = _whole("epoch", epoch)
@@ -182,10 +167,17 @@ class Augmenter:
         return derive_seed(self.seed, worker.seed) if worker else self._counting_seed
 
 
-def _empty(spec: Spec, batch: np.ndarray, dtype: np.dtype) -> np.ndarray:
-    _, height, width, channels = batch.shape
+def _empty(spec: Spec, batch: Batch, dtype: np.dtype) -> Batch:
+    """The result for a batch of no images."""
+    _, height, width, channels = batch.images.shape
     frame = spec.output(height, width, channels)
-    return np.empty((0, frame.height or height, frame.width or width, frame.channels or channels), dtype)
+    size = frame.height or height, frame.width or width
+    targets = {
+        key: np.empty((*value.shape[:-3], *size, value.shape[-1]), value.dtype)
+        for key, value in batch.targets.items()
+        if kind_of(key) in PICTURE_KINDS
+    }
+    return Batch(np.empty((0, *size, frame.channels or channels), dtype), batch.targets | targets)
 
 
 def _check_runs_after_fork(backend: str, spec: Spec) -> None:
@@ -227,7 +219,7 @@ def _output_dtype(spec: Spec, dtype: DTypeLike | None) -> np.dtype | None:
     if chosen is None:
         raise SpecError(f"dtype={dtype!r} is not an image type. Choose from: {', '.join(pixels.DTYPES)}.")
     low, high = spec.output().value_range or (-np.inf, np.inf)
-    if chosen.kind == "u" and not (low >= 0 and 1 < high <= np.iinfo(chosen).max):
+    if chosen.kind != "f" and not (low >= np.iinfo(chosen).min and 1 < high <= np.iinfo(chosen).max):
         raise SpecError(
             f"dtype={dtype!r} cannot hold what the spec gives ({low:g} to {high:g}). Use float32."
         )

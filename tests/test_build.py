@@ -82,7 +82,7 @@ def test_shapes_dicts_and_copies(backend):
         (np.float32(PHOTOS / 127.5 - 1), r"value_range=\(-1, 1\)"),
         (np.uint16(PHOTOS) * 257, r"value_range=\(0, 65535\)"),
         (np.full((4, 4, 3), np.nan), "NaN"),
-        (np.int64(PHOTOS), "int64"),
+        (PHOTOS > 99, "bool"),
         (PHOTOS[..., 0], r"images\[\.\.\., None\]"),
         (PHOTOS.transpose(0, 3, 1, 2), "channels first"),
         (PHOTOS[None], "count, height, width, channels"),

@@ -11,7 +11,7 @@ import numpy as np
 
 from augbridge.augmenter import build
 from augbridge.core import pixels
-from augbridge.core.elements import named_masks, roles
+from augbridge.core.batch import kind_of
 from augbridge.core.errors import DataError
 from augbridge.core.value_range import RangeCheck
 from augbridge.data.files import find_images
@@ -19,6 +19,7 @@ from augbridge.data.options import ColorMode
 from augbridge.data.sources import in_range
 from augbridge.ops import Resize
 from augbridge.spec import Spec
+from augbridge.targets.deciding import schema_of
 
 PHOTOS = Path(__file__).parent / "photos"
 DEFAULT_SIZE = (224, 224)
@@ -84,10 +85,12 @@ def _split(element: Any) -> Iterator[Picture]:
     if isinstance(element, tuple) and element:
         yield from _split(element[0])
         return
-    element = element if isinstance(element, Mapping) else {"images": element}
-    given = {role: element[key] for role, key in roles(element, moves_pixels=False).items()}
-    given |= {"masks": next(iter(named_masks(given["masks"]).values()))} if "masks" in given else {}
-    if not isinstance(given["images"], list) and pixels.as_batch(given["images"])[1] < 4:
+    schema = schema_of(element, Spec(), {})
+    values = schema.take(element)
+    given = {key: value for key, value in values.items() if key == kind_of(key)}
+    if masks := [values[key] for key in values if kind_of(key) == "mask"]:
+        given["masks"] = masks[0]
+    if not schema.batched:
         given = {role: [value] for role, value in given.items()}
     for row, image in enumerate(given["images"]):
         picture = {"images": pixels.as_batch(image)[0][0]}

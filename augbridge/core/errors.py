@@ -23,6 +23,9 @@ class PlacedError(SpecError):
 class DataError(AugbridgeError, ValueError):
     """The images do not fit the spec, or cannot be read."""
 
+    # Inside `dataset.map`, AutoGraph would else turn this into an error of its own type.
+    ag_pass_through = True
+
 
 class UnsupportedError(AugbridgeError):
     """The backend cannot do what the spec means."""

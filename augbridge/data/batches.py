@@ -2,13 +2,15 @@
 
 import copy
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import partial
 from typing import Any, Self
 
 import numpy as np
 
 from augbridge.augmenter import build
+from augbridge.core.arrays import NUMPY
+from augbridge.core.batch import key_of
 from augbridge.core.draws import derive_seed
+from augbridge.core.errors import DataError
 from augbridge.core.optional import require
 from augbridge.data.labels import Labels
 from augbridge.data.options import FlowOptions
@@ -16,11 +18,14 @@ from augbridge.data.prefetch import map_ahead
 from augbridge.data.saving import ImageSaver
 from augbridge.data.sources import Images
 from augbridge.data.splitting import batch_bounds
-from augbridge.engines.arrays import ARRAYS
 from augbridge.spec import Spec
-from augbridge.targets.checks import check_class_numbers
-from augbridge.targets.layouts import Layout
-from augbridge.targets.shapes import Entries
+from augbridge.targets import checks, formats
+from augbridge.targets.deciding import schema_of
+from augbridge.targets.leaves import at
+from augbridge.targets.schema import Schema
+
+# Roles are decided on the labels of this many samples.
+_EXAMPLES = 64
 
 
 class Batches:
@@ -44,10 +49,12 @@ class Batches:
         self._training = options.subset != "validation" and options.training is not False
         self._shuffle = options.shuffle
         self._orders: dict[int, np.ndarray] = {}
-        empty = self._gather(ids[:0])
-        self._layout = Layout(empty, self._spec)
-        if "labels" in (entries := self._entries(empty)):
-            check_class_numbers(ARRAYS, entries["labels"], spec.classes)
+        self._schema = self._make_schema()
+        if None in self.image_shape[:2] and options.batch_size > 1 and not self._spec.draws_per_batch:
+            raise DataError(
+                "The size of an image after the spec depends on its draw, so a batch cannot be stacked. End "
+                "the spec with an op that gives one size, such as Resize, Letterbox or CenterCrop."
+            )
         self._saver = None if options.save_to_dir is None else ImageSaver(options, self.image_shape[-1])
 
     def __len__(self) -> int:
@@ -56,7 +63,7 @@ class Batches:
     @property
     def image_shape(self) -> tuple[int | None, ...]:
         """The shape of an augmented image. None is a side that changes from batch to batch."""
-        frame = self._spec.output(*self.images.shape[1:])
+        frame = self._spec.output(*self.images.shape[-3:])
         return frame.height, frame.width, frame.channels
 
     @property
@@ -67,6 +74,7 @@ class Batches:
         """The same samples in their listed order, augmented only if `training=True` insists."""
         ordered = copy.copy(self)
         ordered._shuffle, ordered._training = False, bool(self.options.training)
+        ordered._schema = ordered._make_schema()
         return ordered
 
     def rest_of_epoch(self, step: int) -> range:
@@ -101,40 +109,54 @@ class Batches:
             generator, output_signature=tf.nest.map_structure(describe, example)
         )
 
+    def _make_schema(self) -> Schema:
+        """Decide the roles, and check all the labels, so that no batch is refused in the middle of a run."""
+        rows = np.arange(min(len(self._ids), _EXAMPLES))
+        # Black pictures stand in for the real ones, so that no file is read.
+        empty = (each for each in self.images.read(rows[:0]) if each is not None)
+        black = (np.broadcast_to(np.zeros((), each.dtype), (len(rows), *each.shape[1:])) for each in empty)
+        example = self._gather(rows, *black)
+        schema = schema_of(example, self._spec, {})
+        schema.check_can_mix(accepts_no_labels=True, way_out="")
+        values = schema.take(example)
+        for key, entry in schema.labels.items():
+            if self.labels.mode in ("raw", "sparse") and entry.path[0] > 0:
+                values[key] = at((None, self.labels.values, self.labels.weights), entry.path)
+            formats.label_rows(NUMPY, entry, values[key][:1])
+            checks.check_class_numbers(NUMPY, entry, values[key])
+        checks.check_first_sample(NUMPY, schema, values, is_later=not len(rows))
+        schema.trusted.update(schema.doubtful)
+        return schema
+
     def _make(self, step: int) -> tuple[Any, np.ndarray, np.ndarray]:
         """The batch, the images in it, and their rows."""
-        rows = self.rows(step)
-        augment = partial(
-            self.augment, index=self._ids[rows], epoch=step // len(self), training=self._training
+        rows, schema = self.rows(step), self._schema
+        batch = self._gather(rows, *self.images.read(rows))
+        results = self.augment.run(
+            schema, schema.take(batch), self._ids[rows], step // len(self), self._training
         )
-        batch = self._gather(rows)
-        given = self._entries(batch)
-        if len(given) == 1 and not self._spec.mixes:
-            results = {"images": augment(given["images"])}
-        else:
-            results = augment(given)
-        if "labels" in results and self.labels.is_binary:
-            results["labels"] = results["labels"][:, -1].reshape(batch[1].shape)
-        batch = self._layout.with_entries(batch, results)
-        return (
-            self.labels.attach(batch, rows) if self.labels.mode == "input" else batch,
-            results["images"],
-            rows,
-        )
+        if self.labels.is_binary and (key := key_of("labels", 1)) in results:
+            # Of one-hot rows, the last column is the score.
+            results[key] = results[key][:, -1] if self.labels.mode == "binary" else results[key][:, -1:]
+        inputs, *targets = schema.put(batch, results)
+        inputs = list(inputs) if self._other_inputs else inputs
+        batch = (inputs, *targets) if targets else self.labels.attach(inputs, rows)
+        return batch, formats.images_of(schema, results), rows
 
-    def _gather(self, rows: np.ndarray) -> Any:
-        """A batch before it is augmented. Targets that copy the images are added afterwards."""
-        images, masks = self.images.read(rows)
+    def _gather(self, rows: np.ndarray, images: np.ndarray, masks: np.ndarray | None = None) -> Any:
+        """(inputs, ...) before they are augmented. Targets that copy the images are added afterwards."""
         if masks is not None:
             return images, masks
-        inputs = [images, *(array[rows] for array in self._other_inputs)] if self._other_inputs else images
-        return inputs if self.labels.mode == "input" else self.labels.attach(inputs, rows)
-
-    def _entries(self, batch: Any) -> Entries:
-        entries = self._layout.entries(batch)
-        if "labels" in entries and self.labels.is_binary:
-            entries["labels"] = entries["labels"].reshape(-1, 1)
-        return entries
+        inputs = (images, *(array[rows] for array in self._other_inputs)) if self._other_inputs else images
+        if self.labels.mode in (None, "input"):
+            return (inputs,)
+        inputs, labels, *weights = self.labels.attach(inputs, rows)
+        # A column of 0 and 1 is mixed as scores, where a row of them would be taken for class numbers.
+        return (
+            inputs,
+            labels.reshape(-1, 1) if self.labels.is_binary and self._spec.mixes else labels,
+            *weights,
+        )
 
     def _order(self, epoch: int) -> np.ndarray:
         order = self._orders.get(epoch)

@@ -29,7 +29,7 @@ from augbridge.data.options import (
 from augbridge.data.sources import ChosenRows
 from augbridge.data.splitting import shard_rows, subset_rows
 from augbridge.spec import Spec, check_spec
-from augbridge.targets.shapes import map_entries
+from augbridge.targets.leaves import leaves
 
 _LABEL_MODES = {"int": "raw", "categorical": "categorical", "binary": "binary_column"}
 
@@ -60,16 +60,10 @@ def flow(
     ((4, 8, 8, 3), (4,))
     """
     options = FlowOptions(batch_size, shuffle, seed, save_to_dir, save_prefix, save_format, subset, **extras)
-    images, others = _inputs(x)
-    targets, weights = (
-        None if part is None else map_entries(np.asarray, part) for part in (y, sample_weight)
-    )
-    named = (
-        {f"y[{key!r}]": part for key, part in targets.items()}
-        if isinstance(targets, dict)
-        else {"y": targets}
-    )
-    for name, array in (*named.items(), ("sample_weight", weights), *(("x[1]", other) for other in others)):
+    images, others = _inputs(x, check_spec(spec).roles.get(0) == "frames")
+    targets, weights = _arrays(y, "y"), _arrays(sample_weight, "sample_weight")
+    named = [("y" + "".join(f"[{step!r}]" for step in leaf.path), leaf.value) for leaf in leaves(targets, {})]
+    for name, array in (*named, ("sample_weight", weights), *(("x[1]", other) for other in others)):
         if array is not None and array.shape[:1] != images.shape[:1]:
             raise DataError(
                 f"x holds {len(images)} images, but {name} has shape {array.shape}. Give one each."
@@ -203,19 +197,26 @@ def dataset_from_directory(
     return (dataset("training"), dataset("validation")) if subset == "both" else dataset(subset)
 
 
-def _inputs(x: Any) -> tuple[np.ndarray, list[np.ndarray]]:
+def _inputs(x: Any, are_clips: bool) -> tuple[np.ndarray, list[np.ndarray]]:
+    if are_clips and np.ndim(x) == 5:
+        return pixels.as_pixels(x), []
     others = []
     if isinstance(x, list | tuple) and len(x) > 1 and np.ndim(x[0]) == 4:
         x, others = x[0], x[1] if len(x) == 2 and isinstance(x[1], list) else list(x[1:])
-    if isinstance(x, np.ndarray) and x.dtype.kind == "i":
-        x = x.astype(np.float32)
     images, ndim = pixels.as_batch(x)
     if ndim != 4 or not len(images):
         raise DataError(
             f"x has shape {np.shape(x)}, but a flow needs (count, height, width, channels) and some images. "
             "For grey images pass x[..., None], and for one image x[None]."
         )
-    return images, [np.asarray(other) for other in others]
+    return images, [pixels.as_array(other, "x[1]") for other in others]
+
+
+def _arrays(value: Any, shown: str) -> Any:
+    """An array, or nested dicts of arrays."""
+    if isinstance(value, Mapping):
+        return {key: _arrays(each, f"{shown}[{key!r}]") for key, each in value.items()}
+    return None if value is None else pixels.as_array(value, shown)
 
 
 def _file_flow(spec: Spec, listing: Listing, options: FlowOptions, reading: FileOptions) -> FileFlow:

@@ -33,18 +33,10 @@ class Labels:
         return self.mode in ("binary", "binary_column")
 
     def take(self, rows: np.ndarray) -> "Labels":
-        values: Any
-        if self.mode == "multi_output":
-            values = [column[rows] for column in self.values]
-        elif isinstance(self.values, dict):
-            values = {key: column[rows] for key, column in self.values.items()}
-        elif isinstance(self.values, list):
-            values = [self.values[row] for row in rows]
-        else:
-            values = None if self.values is None else self.values[rows]
-        return Labels(
-            self.mode, values, self.class_indices, None if self.weights is None else self.weights[rows]
+        values = (
+            [each[rows] for each in self.values] if self.mode == "multi_output" else _take(self.values, rows)
         )
+        return Labels(self.mode, values, self.class_indices, _take(self.weights, rows))
 
     def attach(self, inputs: Any, rows: np.ndarray) -> Any:
         """`inputs`, (inputs, targets) or (inputs, targets, weights)."""
@@ -65,6 +57,14 @@ class Labels:
         if self.mode == "multi_output":
             return tuple(self.values)
         return self.values.astype(np.float32) if self.mode in BY_CLASS else self.values
+
+
+def _take(values: Any, rows: np.ndarray) -> Any:
+    if isinstance(values, dict):
+        return {key: _take(each, rows) for key, each in values.items()}
+    if isinstance(values, list):
+        return [values[row] for row in rows]
+    return None if values is None else values[rows]
 
 
 def check_mode(mode: Any, allowed: Sequence[str], argument: str = "class_mode") -> None:

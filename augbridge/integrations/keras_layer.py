@@ -4,6 +4,7 @@ import inspect
 from typing import Any, Self
 
 from augbridge.core import keras_internals
+from augbridge.core.arrays import Array
 from augbridge.core.batch import Batch
 from augbridge.core.draws import derive_seed, resolve_seed, sample_keys
 from augbridge.core.errors import UnsupportedError
@@ -47,6 +48,9 @@ class Augment(SpecLayer, keras.layers.Layer):  # type: ignore[name-defined]
         index = counting.take_numbers(xp, self._counter(xp), count) if training else xp.arange(count)
         keys = sample_keys(xp, xp.ints(derive_seed(self.seed)), counting.replica_number(xp), index)
         return (self._in_training if training else self._outside_training)(xp, batch, keys)
+
+    def has_trained(self, xp: TensorNamespace) -> Array:
+        return xp.ops.convert_to_tensor(self._counter(xp)) > 0
 
     def get_config(self) -> dict[str, Any]:
         return {"spec": self.spec.to_dict(), "seed": self.seed, "name": self.name}

@@ -4,14 +4,14 @@ from collections.abc import Callable
 from typing import Any, TypeAlias
 
 from augbridge.core.arrays import Array
-from augbridge.core.draws import MASK, derive_seed, resolve_seed
+from augbridge.core.draws import MASK, derive_seed
 from augbridge.core.optional import require
 
 Check: TypeAlias = Callable[[Array, Array], Array]
 """Takes an element and whether an earlier one passed, and says whether one has passed now."""
 
 
-def numbered(dataset: Any, seed: int | None, count: Callable[[Any], Array], check: Check | None) -> Any:
+def numbered(dataset: Any, seed: int, count: Callable[[Any], Array], check: Check | None) -> Any:
     """A dataset of (element, epoch, index). The index counts images, so batching does not change it."""
     tf = require("tensorflow")
 
@@ -27,11 +27,18 @@ def numbered(dataset: Any, seed: int | None, count: Callable[[Any], Array], chec
     return tf.data.Dataset.zip(dataset, _draws(seed), _salt()).scan((zero, zero, False), step)
 
 
-def _draws(seed: int | None) -> Any:
+def first_epoch(seed: int) -> Array:
+    """The epoch that `numbered` gives its first pass."""
+    tf = require("tensorflow")
+    with tf.init_scope():
+        return tf.cast(_draws(seed).take(1).get_single_element() % (MASK + 1), "int32")
+
+
+def _draws(seed: int) -> Any:
     """`Dataset.random` with new numbers on each pass, less the global seed that it would mix in."""
     tf = require("tensorflow")
     variant = tf.raw_ops.RandomDatasetV2(
-        seed=derive_seed(resolve_seed(seed), "epochs"),
+        seed=derive_seed(seed, "epochs"),
         seed2=1,
         seed_generator=tf.raw_ops.DummySeedGenerator(),
         rerandomize_each_iteration=True,

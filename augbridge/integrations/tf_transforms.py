@@ -7,64 +7,72 @@ import numpy as np
 
 from augbridge.augmenter import build
 from augbridge.core.arrays import Array
-from augbridge.core.batch import Batch
-from augbridge.core.draws import derive_seed, resolve_seed, sample_keys
+from augbridge.core.batch import STACK_KINDS, Batch, kind_of
+from augbridge.core.draws import derive_seed, sample_keys
 from augbridge.core.optional import require
 from augbridge.engines.graph.namespaces import tensorflow_namespace
+from augbridge.integrations.tf_numbering import first_epoch
 from augbridge.runtime.tensors import TensorExecutor
 from augbridge.spec import Spec
-from augbridge.targets import entries as packing
-from augbridge.targets.shapes import Entries, describe, map_entries
+from augbridge.targets import checks, formats
+from augbridge.targets.schema import PIXEL_KINDS, Schema, Values
+from augbridge.targets.shapes import describe
 
-Transform: TypeAlias = Callable[[Entries, Array | None, Array, Array], Entries]
-"""Takes a dense batch, the (N, 2) sizes of its images if they are padded, the epoch and their indices."""
+Sizes: TypeAlias = dict[str, Array]
+"""The (N, 2) heights and widths of the pictures in each entry that was padded."""
+Transform: TypeAlias = Callable[[Values, Sizes, Array, Array], Values]
+"""Takes a dense batch, its sizes, the epoch and the indices of its images."""
 
-_PICTURES = ("images", "masks")
 
+def in_python(schema: Schema, backend: str, seed: int, dtype: str) -> Transform:
+    tf, augmenter = require("tensorflow"), build(schema.spec, backend, seed=seed)
 
-def in_python(spec: Spec, backend: str, seed: int | None, dtype: str) -> Transform:
-    tf, augmenter = require("tensorflow"), build(spec, backend, seed=seed)
-
-    def transform(entries: Entries, sizes: Array | None, epoch: Array, index: Array) -> Entries:
+    def transform(values: Values, sizes: Sizes, epoch: Array, index: Array) -> Values:
         # Reading finds the faults that shapes alone show, before any data flows.
-        packing.read(tensorflow_namespace(), spec, entries)
-        wanted = describe(spec, entries, dtype, tf.TensorSpec)
+        formats.read(tensorflow_namespace(), schema, values)
+        wanted = describe(schema, schema.spec, values, dtype, tf.TensorSpec)
         # The function below outlives this graph, so it keeps the structure and no tensor.
-        structure, padded = tf.nest.map_structure(lambda _: 0, entries), sizes is not None
+        structure = tf.nest.map_structure(lambda _: 0, (values, sizes))
 
-        def call(epoch: np.ndarray, index: np.ndarray, sizes: np.ndarray, *arrays: np.ndarray) -> Any:
-            given = tf.nest.pack_sequence_as(structure, list(arrays))
-            for role in given.keys() & _PICTURES if padded else ():
-                given[role] = map_entries(lambda batch: _cut(batch, sizes), given[role])
-            result = augmenter(given, index=index, epoch=int(epoch))
-            return tf.nest.flatten({role: result[role] for role in wanted})
+        def call(epoch: np.ndarray, index: np.ndarray, *arrays: np.ndarray) -> list[np.ndarray]:
+            given, sizes = tf.nest.pack_sequence_as(structure, list(arrays))
+            for key in sizes:
+                given[key] = [_cut(schema, key, *pair) for pair in zip(given[key], sizes[key], strict=True)]
+            results = augmenter.run(schema, given, index, int(epoch))
+            return [np.asarray(results[key], each.dtype.as_numpy_dtype) for key, each in wanted.items()]
 
-        specs = tf.nest.flatten(wanted)
-        arguments = [epoch, index, sizes if padded else 0, *tf.nest.flatten(entries)]
-        results = tf.numpy_function(call, arguments, [each.dtype for each in specs], stateful=False)
-        shaped = map(tf.ensure_shape, tf.nest.flatten(results), (each.shape for each in specs))
-        return tf.nest.pack_sequence_as(wanted, list(shaped))
+        arguments = [epoch, index, *tf.nest.flatten((values, sizes))]
+        results = tf.numpy_function(call, arguments, [each.dtype for each in wanted.values()], stateful=False)
+        pairs = zip(wanted.items(), tf.nest.flatten(results), strict=True)
+        return {key: tf.ensure_shape(result, each.shape) for (key, each), result in pairs}
 
     return transform
 
 
-def _cut(batch: np.ndarray, sizes: np.ndarray) -> list[np.ndarray]:
-    return [picture[:height, :width] for picture, (height, width) in zip(batch, sizes, strict=True)]
+def in_graph(schema: Schema, seed: int, dtype: str) -> Transform:
+    xp, spec = tensorflow_namespace(), schema.spec
+    first = first_epoch(seed) if schema.doubtful else None
 
-
-def in_graph(spec: Spec, seed: int | None, dtype: str) -> Transform:
-    xp, key = tensorflow_namespace(), derive_seed(resolve_seed(seed))
-
-    def transform(entries: Entries, sizes: Array | None, epoch: Array, index: Array) -> Entries:
-        keys, rest = sample_keys(xp, xp.ints(key), epoch, index), spec
-        if sizes is None:
-            batch = packing.read(xp, spec, packing.checked(xp, spec, entries))
-        else:
+    def transform(values: Values, sizes: Sizes, epoch: Array, index: Array) -> Values:
+        keys, rest = sample_keys(xp, xp.ints(derive_seed(seed)), epoch, index), spec
+        if first is not None:
+            is_later = (epoch != first) | xp.ops.reduce_all(index > 0)
+            values = xp.after_checks(
+                lambda xp: checks.check_first_sample(xp, schema, values, is_later), values
+            )
+        if sizes:
             sizing = ops_until_one_size(spec)
-            batch, rest = _one_by_one(spec, sizing, entries, sizes, keys), spec.section(sizing, len(spec.ops))
-        results = packing.write(xp, spec, TensorExecutor(rest)(xp, batch, keys, dtype), entries)
-        wanted = describe(spec, entries, dtype, xp.ops.TensorSpec)
-        return map_entries(lambda each, result: xp.ops.ensure_shape(result, each.shape), wanted, results)
+            batch, rest = (
+                _one_by_one(schema, sizing, values, sizes, keys),
+                spec.section(sizing, len(spec.ops)),
+            )
+        else:
+            batch = formats.read_after_checks(xp, schema, values)
+        # Once `_one_by_one` has made all images float32, the executor cannot tell their own dtypes.
+        batch = TensorExecutor(rest)(xp, batch, keys, "float32" if sizes else dtype)
+        results = formats.write(xp, schema, batch, values)
+        wanted = describe(schema, spec, values, dtype, xp.ops.TensorSpec)
+        return {key: _like(results[key], each) for key, each in wanted.items()}
 
     return transform
 
@@ -75,23 +83,37 @@ def ops_until_one_size(spec: Spec) -> int:
     return first.position + 1 if first and first.after.has_size else 0
 
 
-def _one_by_one(spec: Spec, count: int, entries: Entries, sizes: Array, keys: Array) -> Batch:
+def _like(result: Array, wanted: Any) -> Array:
+    xp, dtype = tensorflow_namespace(), wanted.dtype
+    if dtype.is_integer and result.dtype.is_floating:
+        result = xp.ops.saturate_cast(xp.round(result), dtype)
+    return xp.ops.ensure_shape(xp.cast(result, dtype), wanted.shape)
+
+
+def _cut(schema: Schema, key: str, padded: Array, size: Array) -> Array:
+    """One sample's picture, or its stack of them, without the padding."""
+    if schema.entries[key].kind in STACK_KINDS:
+        return padded[:, : size[0], : size[1]]
+    return padded[: size[0], : size[1]]
+
+
+def _one_by_one(schema: Schema, count: int, values: Values, sizes: Sizes, keys: Array) -> Batch:
     """Run the first `count` ops on each image at its own size."""
-    xp = tensorflow_namespace()
+    xp, executor = tensorflow_namespace(), TensorExecutor(schema.spec.section(0, count))
+    tf = xp.ops
 
     def one(row: Array) -> Batch:
-        sample = map_entries(lambda value: value[row][None], entries)
-        for role in sample.keys() & _PICTURES:
-            sample[role] = map_entries(lambda value: value[:, : sizes[row, 0], : sizes[row, 1]], sample[role])
-        sample = packing.checked(xp, spec, sample)
-        batch = TensorExecutor(spec.section(0, count)).uncompiled(
-            xp, packing.read(xp, spec, sample), keys[row][None]
-        )
-        return xp.ops.nest.map_structure(lambda value: value[0], batch)
+        sample = {key: value[row] for key, value in values.items()}
+        sample |= {key: _cut(schema, key, sample[key], size[row]) for key, size in sizes.items()}
+        batch = formats.read_after_checks(xp, schema, {key: value[None] for key, value in sample.items()})
+        return tf.nest.map_structure(lambda value: value[0], executor.uncompiled(xp, batch, keys[row][None]))
 
-    dtypes = {name: value.dtype for name, value in packing.read(xp, spec, entries).targets.items()}
-    return xp.ops.map_fn(
-        xp.ops.autograph.experimental.do_not_convert(one),
+    dtypes = {
+        key: tf.float32 if kind_of(key) in PIXEL_KINDS else value.dtype
+        for key, value in formats.read(xp, schema, values).targets.items()
+    }
+    return tf.map_fn(
+        tf.autograph.experimental.do_not_convert(one),
         xp.arange(xp.shape(keys)[0]),
-        fn_output_signature=Batch(xp.ops.float32, dtypes),
+        fn_output_signature=Batch(tf.float32, dtypes),
     )

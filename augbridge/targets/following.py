@@ -8,7 +8,6 @@ from operator import add
 
 from augbridge.core.arrays import Array, Namespace, Size, Value
 from augbridge.core.batch import PICTURE_KINDS, Targets, kind_of
-from augbridge.core.errors import DataError
 from augbridge.core.primitives import Box, Mix, Moving, Patch, Primitive, Warp, size_after, whole_image
 from augbridge.engines.mixing import inside, partners
 from augbridge.targets import outlines
@@ -65,7 +64,7 @@ class Follower:
         moved = {"points": xp.stack([x, y]), "visible": visible}
         if not self.keypoint_pairs or points.shape[2] == 0:
             return moved
-        order, mirrors = xp.ints(self._mirrored_order(points.shape[2])), xp.floats(motion.mirrors) > 0.0
+        order, mirrors = self._mirrored_order(xp.shape(points)[2]), xp.floats(motion.mirrors) > 0.0
         moved |= {"point_rows": targets["point_rows"]} if "point_rows" in targets else {}
         return {
             key: xp.select(
@@ -74,13 +73,15 @@ class Follower:
             for key, value in moved.items()
         }
 
-    def _mirrored_order(self, count: int) -> list[int]:
-        swaps = {a: b for pair in self.keypoint_pairs for a, b in (pair, pair[::-1])}
-        if max(swaps) >= count:
-            raise DataError(
-                f"keypoint_pairs names keypoint {max(swaps)}, but each instance has {count}, numbered from 0."
-            )
-        return [swaps.get(index, index) for index in range(count)]
+    def _mirrored_order(self, count: Size) -> Array:
+        """`count` may be known only to a running graph, and may then be 0."""
+        xp, swaps = self.xp, {a: b for pair in self.keypoint_pairs for a, b in (pair, pair[::-1])}
+        last = max(swaps)
+        problem = f"keypoint_pairs names keypoint {last}, but each instance has fewer, numbered from 0."
+        xp.require((count > last) | (count == 0), problem)
+        steps = xp.ints([swaps.get(index, index) - index for index in range(last + 2)])
+        order = xp.arange(count)
+        return xp.ints(xp.minimum(order + xp.take(steps, xp.ints(xp.minimum(order, last + 1))), count - 1))
 
     def _mix(self, targets: Targets, mix: Mix, size: tuple[Size, Size]) -> Targets:
         xp, mixed = self.xp, {}

@@ -1,152 +1,241 @@
-"""Turns a user's dict of NumPy data into batches with targets, and the results back into such a dict."""
+"""Turns the NumPy values of a sample into a `Batch`, and its results back, without copying a picture."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from augbridge.core import pixels
-from augbridge.core.batch import Batch, Targets
-from augbridge.core.elements import named_masks, roles, with_entries
+from augbridge.core.batch import STACK_KINDS, Batch, Pictures
 from augbridge.core.errors import DataError
-from augbridge.spec import Spec
 from augbridge.targets import checks, formats
+from augbridge.targets.deciding import Schemas
 from augbridge.targets.on_arrays import TAPED_ARRAYS
+from augbridge.targets.schema import PIXEL_KINDS, Entry, Schema, Values
 
-_PER_ROW = ("boxes", "box_labels", "box_valid", "keypoints", "keypoint_visible")
+# The shape of one row where no image has any, and what rows are padded with. -1 is a missing keypoint.
+_COLUMNS = {"boxes": (4,), "keypoints": (2,)}
+_PADDING = {"keypoints": -1}
 
 
 class Packed:
-    """`batches` is one batch, or one for each image where their sizes differ."""
+    """`batch` is what the runtime takes. `unpack` gives its results the forms that `given` had."""
 
-    def __init__(self, element: Mapping[str, Any], spec: Spec) -> None:
-        self._element, self._spec = element, spec
-        self._keys = roles(element, spec.moves_pixels)
-        images, self._ndim = _image_batches(element[self._keys["images"]])
-        self.count = sum(map(len, images))
-        given = {role: element[key] for role, key in self._keys.items()}
-        self._listed = {
-            role for role in _PER_ROW if role in given and (self._ndim < 4 or _is_list(given[role]))
-        }
-        self._lengths = (
-            [len(rows) for rows in self._per_image(given["keypoints"])] if "keypoints" in self._listed else []
-        )
-        self._check_box_labels(given)
-        entries = {role: self._padded(role, given[role]) for role in _PER_ROW if role in given}
-        if "keypoints" in self._listed and "keypoint_visible" not in entries:
-            present = np.arange(entries["keypoints"].shape[1]) < np.array(self._lengths)[:, None]
-            entries["keypoint_visible"] = present if entries["keypoints"].ndim == 3 else present[..., None]
-        masks = named_masks(given["masks"]) if "masks" in given else {}
-        labels = self._labels(given["labels"]) if spec.mixes and "labels" in given else {}
-        self.batches = []
-        for position, batch in enumerate(images):
-            rows = slice(None) if len(images) == 1 else slice(position, position + 1)
-            self._entries: dict[str, Any] = {role: value[rows] for role, value in entries.items()}
-            self._entries |= (
-                {"masks": {name: self._mask(name, mask, rows) for name, mask in masks.items()}}
-                if masks
-                else {}
+    def __init__(self, schema: Schema, given: Values) -> None:
+        self._schema, self._given = schema, given
+        self._lengths: dict[str, list[int]] = {}
+        """How many rows each image had, for the entries that have been padded."""
+        self._narrowed: dict[str, np.dtype] = {}
+        """The pictures whose integers the engines do not take."""
+        self._texts: np.ndarray | None = None
+        """The further columns of keypoints, where they are no numbers."""
+        values: Values = {}
+        self._values = values
+        pictures, batched = schema.pictures, schema.batched
+        for key, entry in schema.entries.items():
+            value = given[key]
+            if batched and values and _count(value) != len(values[schema.main]):
+                raise DataError(checks.count_problem(entry))
+            if key not in pictures:
+                values[key] = self._rows(key, entry, value if batched else [value])
+            elif type(value) is np.ndarray and value.dtype in pixels.NATIVE_DTYPES and not entry.per_box:
+                values[key] = value if batched else value[None]
+            else:
+                values[key] = self._pictures(key, entry, value)
+        if self._lengths:
+            self._check_lengths()
+        self.batch = formats.read(TAPED_ARRAYS, schema, values, check_values=True)
+        for image in self.batch.images if type(self.batch.images) is list else (self.batch.images,):
+            if 0 in image.shape[-3:]:
+                pixels.check_shape(image.shape)
+        if not schema.trusted.issuperset(schema.doubtful) and len(self.batch.images):
+            checks.check_first_sample(TAPED_ARRAYS, schema, values)
+            # A sample without keypoints says nothing of their units.
+            if "keypoints" in values and self.batch.targets["points"].any():
+                schema.trusted.add("keypoints")
+            schema.trusted.update(schema.labels)
+
+    def unpack(self, batch: Batch, restores_dtypes: bool) -> Values:
+        schema = self._schema
+        results = formats.write(TAPED_ARRAYS, schema, batch, self._values)
+        for key, dtype in self._narrowed.items() if restores_dtypes else ():
+            results[key] = _each(lambda picture: pixels.cast(picture, dtype), results[key])  # noqa: B023
+        if self._texts is not None:
+            results["keypoints"] = _with_texts(results["keypoints"], self._texts)
+        if self._lengths:
+            self._remove_rows(results)
+        for key, entry in schema.pictures.items():
+            if entry.kind in STACK_KINDS:
+                results[key] = self._like_given(entry, results[key], self._given[key])
+        return formats.without_batch_axis(schema, results)
+
+    def _pictures(self, key: str, entry: Entry, value: Any) -> Pictures:
+        def convert(picture: Any) -> np.ndarray:
+            if entry.kind not in PIXEL_KINDS:
+                array = pixels.as_array(picture, entry.shown)
+                if array.dtype.kind not in "biuf":
+                    raise DataError(f"{entry.shown} holds {array.dtype}. A mask holds numbers or booleans.")
+                return np.moveaxis(array, -1, -3) if entry.boxes_last else array
+            array = pixels.as_pixels(picture, entry.shown)
+            if array.dtype in pixels.NATIVE_DTYPES:
+                return array
+            self._narrowed[key] = array.dtype
+            return array.astype(np.float32)
+
+        batched, is_stack = self._schema.batched, entry.kind in STACK_KINDS
+        if not _is_list(value) or not (batched or is_stack):
+            pictures = convert(value) if batched else convert(value)[None]
+            if entry.per_box and pictures.ndim > 1:
+                self._lengths[key] = [pictures.shape[1]] * len(pictures)
+            return pictures
+        samples = value if batched else [value]
+        if not is_stack:
+            arrays = [convert(picture) for picture in samples]
+            arrays = (
+                arrays if entry.flat else [each[..., None] if each.ndim == 2 else each for each in arrays]
             )
-            targets = formats.read(TAPED_ARRAYS, self._entries, batch.shape[1:3], spec.box_format)
-            if "boxes" in entries:
-                checks.check_boxes(TAPED_ARRAYS, self._entries, batch.shape[1:3], spec.box_format)
-            self.batches.append(Batch(batch, targets | {name: value[rows] for name, value in labels.items()}))
+            return _alike(entry, arrays)
+        stacks = [[convert(each) for each in own] if _is_list(own) else convert(own) for own in samples]
+        _alike(entry, [picture for stack in stacks for picture in stack])
+        if entry.kind == "frames" and not all(map(len, stacks)):
+            raise DataError(f"{entry.shown} holds a clip with no frames. Leave that sample out.")
+        if entry.per_box:
+            self._lengths[key] = list(map(len, stacks))
+        return stacks
 
-    def unpack(self, images: np.ndarray, targets: Targets) -> dict[str, Any]:
-        spec = self._spec
-        entries = formats.write(
-            TAPED_ARRAYS, targets, self._entries, images.shape[1:3], spec.box_format, spec.min_visibility
-        )
-        if "boxes" in self._listed and "box_valid" not in self._keys:
-            valid = entries.pop("box_valid")
-            for role in entries.keys() & {"boxes", "box_labels"}:
-                entries[role] = [rows[kept] for rows, kept in zip(entries[role], valid, strict=True)]
-        for role in (
-            ("keypoints", "keypoint_visible") if "keypoints" in self._listed and not spec.mixes else ()
-        ):
-            entries[role] = [rows[:length] for rows, length in zip(entries[role], self._lengths, strict=True)]
-        if self._ndim < 4:
-            masks = {name: mask[0] for name, mask in entries.pop("masks", {}).items()}
-            entries = {role: value[0] for role, value in entries.items()} | (
-                {"masks": masks} if masks else {}
-            )
-        return with_entries(
-            self._element, self._keys, entries | {"images": pixels.like_input(images, self._ndim)}
-        )
+    def _rows(self, key: str, entry: Entry, value: Any) -> np.ndarray:
+        if entry.kind == "labels" or not _is_list(value):
+            return self._numbers(entry, _as_rows(value, entry))
+        rows = [_as_rows(each, entry) for each in value]
+        if any(not each.ndim for each in rows):
+            raise DataError(f"{entry.shown} must have a list of rows for each image, and not one value.")
+        self._lengths[key] = lengths = [len(each) for each in rows]
+        if len(rows) == 1 and lengths[0]:
+            return self._numbers(entry, rows[0][None])
+        filled = [each for each in rows if len(each)]
+        if len({each.shape[1:] for each in filled}) > 1:
+            raise DataError(f"{entry.shown} has different columns from image to image. Give them all alike.")
+        shape = filled[0].shape[1:] if filled else rows[0].shape[1:] or _COLUMNS.get(key, ())
+        dtypes = [each.dtype for each in filled or rows] + ([np.dtype(np.int8)] if key in _PADDING else [])
+        dtype = np.result_type(*dtypes)
+        padded = np.zeros((len(rows), max(lengths), *shape), dtype)
+        if key in _PADDING:
+            padded[:] = _PADDING[key]
+        for target, each in zip(padded, rows, strict=True):
+            target[: len(each)] = each.reshape(len(each), *shape)
+        return self._numbers(entry, padded)
 
-    def _per_image(self, value: Any) -> Sequence[Any]:
-        return [value] if self._ndim < 4 else value
-
-    def _check_count(self, role: str, value: Any) -> Any:
-        if np.isscalar(value) or len(value) != self.count:
-            found = "none" if np.isscalar(value) else len(value)
-            raise DataError(
-                f"There are {self.count} images, and {role} for {found}. Give one entry an image."
-            )
-        return value
-
-    def _padded(self, role: str, value: Any) -> np.ndarray:
-        value = self._check_count(role, self._per_image(value))
-        if role not in self._listed:
-            return np.asarray(value)
-        rows = [np.asarray(entry) for entry in value]
-        if len(rows) == 1 and len(rows[0]):
-            return rows[0][None]
-        filled = [entry for entry in rows if len(entry)]
-        if len({entry.shape[1:] for entry in filled}) > 1:
-            raise DataError(f"The {role} have different columns from image to image. Give them all alike.")
-        columns = {"boxes": (4,), "keypoints": (2,)}.get(role, ())
-        shape = (filled or rows)[0].shape[1:] or columns * (not filled)
-        padded = np.zeros((self.count, max(map(len, rows)), *shape), np.result_type(*filled or rows))
-        for target, entry in zip(padded, rows, strict=True):
-            target[: len(entry)] = entry.reshape(len(entry), *shape)
-        return padded
-
-    def _mask(self, name: str, mask: Any, rows: slice) -> np.ndarray:
+    def _numbers(self, entry: Entry, rows: np.ndarray) -> np.ndarray:
+        """`rows`, once their coordinates or flags are known to be numbers."""
+        if rows.dtype.kind in "biuf" or entry.kind == "box_rows":
+            return rows
+        columns = _COLUMNS.get(entry.kind, (None,))[0]
         try:
-            return np.asarray(self._check_count(f"the mask {name!r}", self._per_image(mask))[rows])
-        except ValueError as error:
-            raise DataError(f"The mask {name!r} must have its image's size: {error}") from error
+            numbers = rows[..., :columns].astype(np.float32)
+        except (ValueError, TypeError, IndexError) as error:
+            raise DataError(f"{entry.shown} must hold numbers, with any text in further columns.") from error
+        if entry.kind != "keypoints":
+            return rows if entry.kind == "boxes" else numbers
+        # Text cannot ride along with a keypoint, so its place in a table does.
+        places = np.arange(numbers.size // 2, dtype=np.float32).reshape(*numbers.shape[:-1], 1)
+        self._texts = rows[..., 2:].reshape(places.size, rows.shape[-1] - 2)
+        return np.concatenate([numbers, np.ones_like(places), places], -1)
 
-    def _labels(self, labels: Any) -> Targets:
-        labels, classes = np.asarray(self._check_count("labels", self._per_image(labels))), self._spec.classes
-        if labels.dtype.kind not in "biuf":
-            raise DataError(f"Labels of {labels.dtype} cannot be mixed. Number the classes from 0.")
-        checks.check_class_numbers(TAPED_ARRAYS, labels, classes)
-        return {"labels:": formats.label_rows(TAPED_ARRAYS, labels, classes)}
+    def _check_lengths(self) -> None:
+        schema, lengths = self._schema, self._lengths
+        if "boxes" in self._values and self._values["boxes"].ndim == 3:
+            count, rows = self._values["boxes"].shape[:2]
+            for key in (*schema.box_rows, "box_valid"):
+                if key in lengths and lengths[key] != lengths.get("boxes", [rows] * count):
+                    raise DataError(checks.rows_problem(schema.entries[key]))
 
-    def _check_box_labels(self, given: Mapping[str, Any]) -> None:
-        def lengths(value: Any) -> list[int | None]:
-            if isinstance(batch := self._per_image(value), np.ndarray) and batch.ndim > 1:
-                return [batch.shape[1]] * len(batch)
-            return [len(rows) if np.ndim(rows) else None for rows in batch]
-
-        if "boxes" not in given:
+    def _remove_rows(self, results: Values) -> None:
+        """Take the padding off again, and the boxes that are gone with all that is theirs."""
+        schema, lengths, mixes = self._schema, self._lengths, self._schema.spec.mixes
+        kept: Any = results.get("box_valid")
+        if schema.removes_rows:
+            if schema.keeps_rows:
+                kept = np.arange(len(kept[0])) < np.array(lengths["boxes"])[:, None]
+            for key in ("boxes", *schema.box_rows):
+                if key != "keypoints":
+                    results[key] = list(map(_chosen, results[key], kept))
+        if "keypoints" not in results:
             return
-        for role in given.keys() & {"box_labels", "box_valid"}:
-            if lengths(given[role]) != lengths(given["boxes"]):
-                raise DataError(f"{role} must have one entry for each box of each image.")
-        unlabelled = "boxes" in self._listed and "box_labels" not in given
-        if unlabelled and "labels" in given and lengths(given["labels"]) == lengths(given["boxes"]):
-            raise DataError(
-                '"labels" are the labels of whole images, and would not be dropped with a box. '
-                'Pass the labels of boxes as "box_labels".'
-            )
+        points = self._values["keypoints"]
+        counts = lengths.get("keypoints", [points.shape[1]] * len(points))
+        by_instance = schema.removes_rows and (points.ndim == 4 or schema.entries["keypoints"].per_box)
+        # Instances belong to the boxes where they are as many. Once images are mixed, that takes all of them.
+        tied = [by_instance and count == lengths["boxes"][row] for row, count in enumerate(counts)]
+        if all(tied) if mixes else any(tied) or "keypoints" in lengths:
+            for key in ("keypoints", "keypoint_visible"):
+                results[key] = [
+                    _chosen(rows, kept[row]) if tied[row] else rows[: counts[row]]
+                    for row, rows in enumerate(results[key])
+                ]
+
+    def _like_given(self, entry: Entry, stacks: Pictures, given: Any) -> Pictures:
+        if entry.boxes_last:
+            return _each(lambda stack: np.ascontiguousarray(np.moveaxis(stack, -3, -1)), stacks)
+        samples = given if self._schema.batched else [given]
+        if not _is_list(samples):
+            return stacks
+        return [list(stack) if _is_list(own) else stack for stack, own in zip(stacks, samples, strict=True)]
+
+
+def pack(schemas: Schemas, sample: Any) -> tuple[Schema, Packed]:
+    schema = schemas.of(sample)
+    try:
+        return schema, Packed(schema, schema.take(sample))
+    except DataError:
+        # (H, W, C) and (boxes, H, W) masks have one structure, so the stored schema may be the other's.
+        schema = schemas.of(sample, afresh=True)
+    return schema, Packed(schema, schema.take(sample))
 
 
 def _is_list(value: Any) -> bool:
     return isinstance(value, list | tuple)
 
 
-def differ_in_size(images: Any) -> bool:
-    return _is_list(images) and len({getattr(image, "shape", None) for image in images}) > 1
+def _count(value: Any) -> int | None:
+    """The length of the first axis, if there is one."""
+    return (
+        len(value)
+        if isinstance(value, list | tuple | range)
+        else next(iter(getattr(value, "shape", ())), None)
+    )
 
 
-def _image_batches(images: Any) -> tuple[list[np.ndarray], int]:
-    if not differ_in_size(images):
-        batch, ndim = pixels.as_batch(images)
-        return [batch], ndim
-    batches = [pixels.as_batch(image)[0] for image in images]
-    if len({(len(batch), batch.shape[3], batch.dtype) for batch in batches}) > 1 or len(batches[0]) != 1:
-        raise DataError("Images in a list may differ in size alone. Give them one dtype and channel count.")
-    return batches, 4
+def _each(function: Callable[[np.ndarray], np.ndarray], pictures: Pictures) -> Pictures:
+    return [_each(function, each) for each in pictures] if type(pictures) is list else function(pictures)
+
+
+def _alike(entry: Entry, pictures: list[np.ndarray]) -> list[np.ndarray]:
+    if len({(each.dtype, each.ndim, each.shape[2:]) for each in pictures}) > 1:
+        raise DataError(
+            f"The pictures in {entry.shown} may differ in size alone. Give them one dtype and channel count."
+        )
+    return pictures
+
+
+def _as_rows(value: Any, entry: Entry) -> np.ndarray:
+    if type(value) is np.ndarray:
+        return value
+    try:
+        rows = pixels.as_array(value, entry.shown)
+    except DataError:
+        if entry.kind != "box_rows" or not _is_list(value):
+            raise
+        # Rows of any shapes, such as polygons, are only ever picked.
+        return np.fromiter(value, object, len(value))
+    # Beside text, NumPy would turn the coordinates into text too.
+    return np.array(value, object) if rows.dtype.kind in "SU" and entry.kind in _COLUMNS else rows
+
+
+def _chosen(rows: np.ndarray, kept: np.ndarray) -> np.ndarray:
+    kept = kept[: len(rows)]
+    # Indexing copies, which is only worth avoiding for masks.
+    return rows if rows.ndim > 2 and kept.all() else rows[: len(kept)][kept]
+
+
+def _with_texts(keypoints: np.ndarray, texts: np.ndarray) -> np.ndarray:
+    return np.concatenate([keypoints[..., :2], texts[keypoints[..., 3].astype(np.intp)]], -1)

@@ -1,93 +1,75 @@
 """The shapes and dtypes of tensors before and after a spec, as far as they are known before it runs."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypeAlias
+from collections.abc import Callable
+from typing import Any
 
-from augbridge.core import pixels
-from augbridge.core.arrays import Array
+from augbridge.core.batch import STACK_KINDS
 from augbridge.core.errors import DataError
 from augbridge.core.primitives import Mix
 from augbridge.ops.base import nested
 from augbridge.ops.choice import Choice
 from augbridge.spec import Spec
-
-Shape: TypeAlias = tuple[int | None, ...]
-Entries: TypeAlias = dict[str, Any]
-"""Images and targets by role. "masks" maps names to masks."""
-
-
-def known_shape(tensor: Array) -> Shape:
-    """The shape of a tensor or its description, with None for each size not yet known."""
-    if getattr(tensor.shape, "rank", 0) is None:
-        raise DataError(
-            "The number of axes of the images or their targets is not known, as after tf.io.decode_image. "
-            "Pass it channels=3 and expand_animations=False, or call tf.ensure_shape(x, (None, None, 3))."
-        )
-    return tuple(tensor.shape)
+from augbridge.targets.formats import padded_dtype
+from augbridge.targets.leaves import Shape, form_of
+from augbridge.targets.schema import PIXEL_KINDS, Schema, Values
 
 
-def check_dtype(name: str, also: Sequence[str] = ()) -> None:
-    if name not in (*pixels.DTYPES, *also):
-        raise DataError(
-            f"Images must be uint8, uint16 or float, but these are {name}. Decode them, or cast to float32."
-        )
+def picture_shape(schema: Schema, values: Values, key: str | None = None) -> Shape:
+    """(H, W, C) of each picture of an entry, or of the images."""
+    entry = schema.entries[key or schema.main]
+    shape = tuple(values[key or schema.main].shape)[schema.batched + (entry.kind in STACK_KINDS) :]
+    return (*shape, 1) if entry.flat else shape
 
 
-def check_channels_known(shape: Shape) -> None:
-    if len(shape) > 2 and shape[-1] is None:
-        raise DataError(
-            f"The graph backend needs the number of channels, and these images have shape {shape}. "
-            "Decode them with channels=3, or call tf.ensure_shape(image, (None, None, 3))."
-        )
+def check_channels_known(schema: Schema, values: Values) -> None:
+    for key, entry in schema.pictures.items():
+        if entry.kind in PIXEL_KINDS and (shape := picture_shape(schema, values, key))[-1] is None:
+            raise DataError(
+                f"The graph backend needs the number of channels of {entry.shown}, whose shape is {shape}. "
+                "Decode with channels=3, or call tf.ensure_shape(image, (None, None, 3))."
+            )
 
 
-def output_shape(spec: Spec, shape: Shape) -> Shape:
-    """What is known of the images' shape after the spec. Raises if the spec cannot take such images."""
-    pixels.check_shape(shape)
-    if len(shape) == 2:
-        return spec.output(shape[0], shape[1], 1).size
-    after = spec.output(*shape[-3:])
-    return *shape[:-3], *after.size, after.channels
+def describe(
+    schema: Schema, spec: Spec, values: Values, dtype: str, make: Callable[[Shape, str], Any]
+) -> Values:
+    """`make(shape, dtype)` for each result of `formats.write`. Raises if the spec cannot take the images.
 
-
-def describe(spec: Spec, entries: Entries, dtype: str, make: Callable[[Shape, Any], Any]) -> Entries:
-    """`make(shape, dtype)` for each entry of the result. The images are given `dtype`."""
-    images = output_shape(spec, known_shape(entries["images"]))
-    axis = int(len(images) == 4)
-
-    def rows(role: str) -> Shape:
-        shape = known_shape(entries[role])
-        return (
-            *shape[:axis],
-            *(side and side * _copies(spec) for side in shape[axis:][:1]),
-            *shape[axis + 1 :],
-        )
-
-    result = {"images": make(images, dtype)}
-    if "masks" in entries:
-        result["masks"] = {
-            name: make((*images[: axis + 2], *known_shape(mask)[axis + 2 :]), mask.dtype)
-            for name, mask in entries["masks"].items()
-        }
-    if "boxes" in entries:
-        result |= {"boxes": make(rows("boxes"), "float32"), "box_valid": make(rows("boxes")[:-1], "bool")}
-    if "box_labels" in entries:
-        result["box_labels"] = make(rows("box_labels"), entries["box_labels"].dtype)
-    if "keypoints" in entries:
-        result["keypoints"] = make(rows("keypoints"), "float32")
-        result["keypoint_visible"] = make(rows("keypoints")[:-1], "bool")
-    if "labels" in entries:
-        columns = spec.classes or (None, *known_shape(entries["labels"]))[-1]
-        result["labels"] = make((*images[:axis], columns), "float32")
-    return result
-
-
-def map_entries(function: Callable[..., Any], *alike: Any) -> Any:
-    """`function` of each tensor of the first entries, and of its counterparts in the others."""
-    if not isinstance(alike[0], Mapping):
-        return function(*alike)
-    return {role: map_entries(function, *(each[role] for each in alike)) for role in alike[0]}
+    The images are given `dtype`. `spec` is the schema's own, or what runs of it outside training.
+    """
+    before = picture_shape(schema, values)
+    after, axis, copies = spec.output(*before), int(schema.batched), _copies(spec)
+    images_dtype, results = form_of(values[schema.main])[1], {}
+    for key, entry in schema.entries.items():
+        own, own_dtype = tuple(values[key].shape), form_of(values[key])[1]
+        shape = list(own)
+        if entry.per_box or key in ("boxes", "keypoints"):
+            shape[axis] = own[axis] and own[axis] * copies
+        if key in schema.pictures:
+            first = axis + (entry.kind in STACK_KINDS)
+            shape[first : first + 2] = after.size
+            if entry.kind == "target_image":
+                multiple = own[first] and before[0] and own[first] // before[0]
+                shape[first : first + 2] = (side and multiple and side * multiple for side in after.size)
+            if entry.kind in PIXEL_KINDS:
+                own_dtype = (
+                    dtype if own_dtype == images_dtype else "float32" if spec.normalizes else own_dtype
+                )
+                if not entry.flat:
+                    acting = spec.for_eval() if entry.kind == "target_image" else spec
+                    shape[-1] = acting.output(channels=own[-1]).channels
+        elif key in ("boxes", "keypoints"):
+            own_dtype = "float32"
+            results["box_valid" if key == "boxes" else "keypoint_visible"] = make(tuple(shape[:-1]), "bool")
+        elif entry.kind == "labels":
+            own_dtype, shape[axis:] = "float32", [entry.classes] if entry.classes else own[axis:]
+        elif entry.kind != "box_rows":
+            continue
+        elif schema.pads_with_minus_one:
+            own_dtype = padded_dtype(own_dtype)
+        results[key] = make(tuple(shape), own_dtype)
+    return results
 
 
 def _copies(spec: Spec) -> int:

@@ -158,3 +158,45 @@ def test_what_cannot_be_mixed_is_refused_at_once(folder):
         ab.flow(spec, FLAT, np.eye(4), sample_weight=np.ones(4))
     with pytest.raises(ab.UnsupportedError, match=r"MixUp.*one image and no label"):
         ab.as_preprocessing_function(spec)
+
+
+def test_declared_roles_in_a_flow(backend):
+    images = np.stack([photo(seed, *SIZE) for seed in range(4)])
+    spec = ab.Spec([ab.VerticalFlip(p=1), ab.Invert(p=1)])
+    with pytest.raises(ab.DataError, match=r"second photo.*targets="):
+        ab.flow(spec, images, images)
+    spec = spec.replace(targets={"0.1": "image", 1: "target_image"})
+    inputs, clean = next(ab.flow(spec, (images, images[::-1]), images, shuffle=False, backend=backend))
+    np.testing.assert_equal(inputs, [~images[:, ::-1], ~images[::-1, ::-1]])
+    np.testing.assert_array_equal(clean, np.float32(images[:, ::-1]), strict=True)
+
+
+def test_keras_boxes_in_a_flow():
+    boxes = {"boxes": np.tile(np.float32([[0, 0, 2, 2], [6, 4, 8, 6]]), (4, 1, 1)), "labels": [[7, 9]] * 4}
+    _, targets = next(ab.flow(ab.Spec([ab.CenterCrop(4, 4)]), FLAT, {"bounding_boxes": boxes}))
+    wanted = {"boxes": [[[-1] * 4, [1, 1, 3, 3]]] * 4, "labels": [[-1, 9]] * 4}
+    np.testing.assert_equal(targets, {"bounding_boxes": wanted})
+
+
+def test_scores_are_judged_by_all_of_them_and_not_by_a_batch():
+    spec, scores = ab.Spec([ab.MixUp(1)]), np.float32([0, 60, 120, 180.5])
+    images = np.tile(scores[:, None, None, None], (1, 6, 6, 3))
+    mixed, labels = epoch(ab.flow(spec, images, scores, batch_size=2, shuffle=False))
+    np.testing.assert_allclose(labels, mixed.mean((1, 2, 3)), atol=1e-3, strict=True)
+    with pytest.raises(ab.DataError, match="classes=10"):
+        ab.flow(spec, FLAT, np.arange(4.0))
+    with pytest.raises(ab.DataError, match="from 0 to 2"):
+        ab.flow(ab.Spec([ab.MixUp(classes=3)]), FLAT.repeat(50, 0), np.arange(4).repeat(50))
+
+
+def test_a_size_that_depends_on_the_draw_is_refused_at_once():
+    with pytest.raises(ab.DataError, match=r"depends on its draw.*Resize"):
+        ab.flow(ab.Spec([ab.Rotate90()]), FLAT)
+    assert next(ab.flow(ab.Spec([ab.Rotate90(), ab.Resize(8, 8)]), FLAT)).shape == (4, 8, 8, 3)
+
+
+def test_clips_in_a_flow_get_one_draw_each():
+    spec, clips = ab.Spec([ab.Rotate(40)], targets={0: "frames"}), np.stack([[photo(0, *SIZE)] * 3] * 2)
+    result, _ = next(ab.flow(spec, clips, [0, 1], seed=0))
+    np.testing.assert_array_equal(result[:, 0], result[:, 2])
+    assert not np.array_equal(result[0], result[1])

@@ -1,5 +1,7 @@
 """Checks that hold for the layer of every backend, whatever it draws."""
 
+import json
+
 import keras
 import numpy as np
 import pytest
@@ -51,3 +53,36 @@ def check_labels_are_mixed_with_the_images(backend):
     for unlabelled in (noise(4, 8, 8, 3), {"images": noise(4, 8, 8, 3)}, keras.Input((8, 8, 3))):
         with pytest.raises(ab.DataError, match="labels must be mixed"):
             layer(unlabelled)
+
+
+def check_roles_and_keras_boxes(backend):
+    images, window = noise(2, 40, 80, 3), np.s_[:, 10:30, 30:50]
+    spec = ab.Spec([ab.CenterCrop(20, 20), ab.Invert(p=1)], targets={"right": "image", 1: "target_image"})
+    layer = ab.as_layer(spec, backend, seed=0)
+    layer = type(layer).from_config(json.loads(json.dumps(layer.get_config())))
+    boxes = {"boxes": np.float32([[[0, 0, 5, 5], [35, 15, 45, 25]]] * 2), "labels": np.int32([[7, 9]] * 2)}
+    given = {"images": images, "right": ~images, "bounding_boxes": boxes}
+    moved = {"boxes": [[[-1] * 4, [5, 5, 15, 15]]] * 2, "labels": [[-1, 9]] * 2}
+    result = layer(given, training=True)
+    wanted = {"images": ~images[window], "right": images[window], "bounding_boxes": moved}
+    np.testing.assert_equal(keras.tree.map_structure(to_numpy, result), wanted)
+    declared = layer(keras.tree.map_structure(lambda part: keras.KerasTensor(part.shape, part.dtype), given))
+    for promised, real in zip(*map(keras.tree.flatten, (declared, result)), strict=True):
+        assert (promised.shape, promised.dtype) == (tuple(real.shape), to_numpy(real).dtype)
+    _, clean, name = layer((images, images, "a name"), training=True)
+    np.testing.assert_array_equal(to_numpy(clean), np.float32(images[window]), strict=True)
+    assert name == "a name"
+    np.testing.assert_array_equal(
+        to_numpy(layer({"frames": images}, training=True)["frames"]), ~images[window]
+    )
+    with pytest.raises(ab.DataError, match=r"'depth'.*targets="):
+        layer({"images": images, "depth": images[..., 0]})
+
+
+def check_scores_are_mixed(backend):
+    shades, spec = np.float32([0.5, 60, 120, 180]), ab.Spec([ab.MixUp(1)])
+    images = np.tile(shades[:, None, None, None], (1, 6, 6, 3))
+    mixed, scores = map(to_numpy, ab.as_layer(spec, backend, seed=0)((images, shades), training=True))
+    np.testing.assert_allclose(scores, mixed.mean((1, 2, 3)), atol=0.01, strict=True)
+    with pytest.raises(ab.DataError, match="classes=10"):
+        ab.as_layer(spec, backend)((images, np.float32([0, 1, 2, 1])), training=True)

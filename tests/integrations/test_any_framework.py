@@ -19,7 +19,13 @@ from graph_cases import (
     on_cpu,
     scene,
 )
-from layer_checks import check_labels_are_mixed_with_the_images, check_targets_stay_on_their_pixels, to_numpy
+from layer_checks import (
+    check_labels_are_mixed_with_the_images,
+    check_roles_and_keras_boxes,
+    check_scores_are_mixed,
+    check_targets_stay_on_their_pixels,
+    to_numpy,
+)
 
 import augbridge as ab
 from augbridge.core.arrays import NUMPY
@@ -184,6 +190,12 @@ def test_targets_stay_on_their_pixels(name):
 @pytest.mark.parametrize("name", ["graph", "keras"])
 def test_labels_are_mixed_with_the_images(name):
     check_labels_are_mixed_with_the_images(name)
+    check_scores_are_mixed(name)
+
+
+@pytest.mark.parametrize("name", ["graph", "keras"])
+def test_roles_and_keras_boxes(name):
+    check_roles_and_keras_boxes(name)
 
 
 @pytest.mark.usefixtures("mixed_precision")
@@ -234,7 +246,7 @@ def test_a_mosaic_carries_masks_keypoints_and_labels():
         ({"box_labels": np.zeros((6, 2), np.int32)}, "one entry for each box"),
         ({"masks": {"classes": IMAGES}}, "mask_fill=-1 does not fit"),
         ({"masks": IMAGES[:, 1:]}, "images' size"),
-        ({"bounding_boxes": {"boxes": scene()["boxes"]}}, "would not follow"),
+        ({"bounding_boxes": {"boxes": scene()["boxes"]}}, "both hold boxes"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

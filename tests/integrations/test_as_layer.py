@@ -17,7 +17,12 @@ from graph_cases import (
     scene,
     start,
 )
-from layer_checks import check_labels_are_mixed_with_the_images, check_targets_stay_on_their_pixels
+from layer_checks import (
+    check_labels_are_mixed_with_the_images,
+    check_roles_and_keras_boxes,
+    check_scores_are_mixed,
+    check_targets_stay_on_their_pixels,
+)
 
 import augbridge as ab
 from augbridge.backends import BACKENDS
@@ -123,12 +128,12 @@ def test_the_config_is_the_spec_and_the_seed():
     ("inputs", "message"),
     [
         (IMAGES / 255, r"value_range=\(0, 1\)"),
-        (IMAGES.astype(np.int32), "uint8, uint16 or float"),
+        (IMAGES > 99, "integers or floats"),
         (IMAGES[:, :8], "does not fit"),
         (IMAGES[None], "cannot be augmented"),
         ((IMAGES, IMAGES), "map_dataset"),
         ({"x": IMAGES}, '"images"'),
-        ("photo.jpg", "uint8, uint16 or float"),
+        ("photo.jpg", "integers or floats"),
     ],
 )
 def test_bad_input_names_the_way_out(inputs, message):
@@ -159,6 +164,8 @@ def test_other_frameworks_in_tf_data(framework):
 def test_keras_cv_layers_move_targets_and_mix_labels():
     check_targets_stay_on_their_pixels("keras_cv")
     check_labels_are_mixed_with_the_images("keras_cv")
+    check_roles_and_keras_boxes("keras_cv")
+    check_scores_are_mixed("keras_cv")
 
 
 def test_one_image_keeps_its_rows_of_boxes():

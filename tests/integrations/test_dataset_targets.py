@@ -155,3 +155,111 @@ def test_faults_in_the_targets_reach_the_user(engine, change, message):
     source = of_many_sizes().map(tf.autograph.experimental.do_not_convert(change))
     with pytest.raises(tf.errors.InvalidArgumentError, match=message):
         list(mapped(FLIP, source, engine))
+
+
+PHOTO, CROP, WINDOW = noise(40, 80, 3), ab.CenterCrop(20, 20), np.s_[10:30, 30:50]
+GONE, LEFT, MOVED = [0.0, 0, 5, 5], [35.0, 15, 45, 25], [5, 5, 15, 15]
+
+
+@pytest.mark.parametrize("batched", [False, True])
+def test_declared_roles(backend, batched):
+    roles = {1: "image", "sharp": "target_image", "depth": "mask"}
+    sharp, plane, clip = PHOTO.repeat(2, 0).repeat(2, 1), PHOTO[..., 0], np.stack([PHOTO, ~PHOTO])
+    source = Dataset.from_tensors((PHOTO, PHOTO[::-1], {"sharp": sharp, "depth": plane, "frames": clip}))
+    spec = ab.Spec([CROP, ab.Invert(p=1)], targets=roles)
+    dataset = mapped(spec, source.batch(1), backend).unbatch() if batched else mapped(spec, source, backend)
+    others = {"sharp": sharp[20:60, 60:100], "depth": plane[WINDOW], "frames": ~clip[:, *WINDOW]}
+    wanted = ~PHOTO[WINDOW], ~PHOTO[::-1][WINDOW], others
+    np.testing.assert_equal(list(dataset.as_numpy_iterator()), [wanted])
+    assert dataset.element_spec == Dataset.from_tensors(wanted).element_spec
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.parametrize("dtype", [np.int16, np.int32])
+def test_clips_of_signed_pixels(engine, dtype):
+    clip, spec = IMAGES.astype(dtype) - 200, FLIP.replace(value_range=(-200, 55))
+    [result] = mapped(spec, Dataset.from_tensors({"frames": clip}), engine)
+    np.testing.assert_array_equal(result["frames"], clip[:, ::-1], strict=True)
+
+
+@pytest.mark.parametrize("key", ["labels", "classes"])
+def test_keras_boxes_ragged_and_padded(backend, key):
+    def run(element):
+        return next(iter(mapped(ab.Spec([CROP]), Dataset.from_tensors(element), backend)))
+
+    images = np.stack([PHOTO] * 2)
+    ragged = {"boxes": tf.ragged.constant([[GONE, LEFT], []]), key: tf.ragged.constant([[7, 9], []])}
+    result = run((images, ragged))[1]
+    assert {name: rows.to_list() for name, rows in result.items()} == {"boxes": [[MOVED], []], key: [[9], []]}
+    padded = {name: rows.to_tensor(-1) for name, rows in ragged.items()}
+    result = arrays(run({"images": images, "bounding_boxes": padded})["bounding_boxes"])
+    np.testing.assert_equal(result, {"boxes": [[[-1] * 4, MOVED], [[-1] * 4] * 2], key: [[-1, 9], [-1, -1]]})
+
+
+def instances():
+    for count, height in ((0, 30), (2, 40)):
+        yield {
+            "image": PHOTO[:height],
+            "boxes": np.float32([[*GONE, 3], [*LEFT, 4]])[:count],
+            "class_labels": np.array([b"cat", b"dog"], object)[:count],
+            "masks": PHOTO.transpose(2, 0, 1)[:count, :height],
+            "keypoints": np.float32([[[2, 2], [3, 3]], [[40, 20], [-1, -1]]])[:count],
+        }
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.parametrize("size", [None, 1, 2])
+def test_instances_go_with_their_boxes(engine, size):
+    shapes = (None, None, 3), (None, 5), (None,), (None, None, None), (None, 2, 2)
+    parts = zip(next(instances()).items(), shapes, strict=True)
+    signature = {key: tf.TensorSpec(shape, value.dtype) for (key, value), shape in parts}
+    source, spec = Dataset.from_generator(instances, output_signature=signature), ab.Spec([CROP])
+    dataset = (
+        mapped(spec, source.ragged_batch(size), engine).unbatch() if size else mapped(spec, source, engine)
+    )
+    none, one = map(arrays, dataset)
+    assert [len(none[key]) for key in ("boxes", "class_labels", "masks", "keypoints")] == [0] * 4
+    assert (one["boxes"].tolist(), one["class_labels"].tolist()) == ([[*MOVED, 4]], [b"dog"])
+    np.testing.assert_array_equal(one["masks"], [PHOTO[WINDOW][..., 1]])
+    assert one["keypoints"].tolist() == [[[10, 10], [-1, -1]]]
+    assert one["keypoint_visible"].tolist() == [[True, False]]
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_scores_are_mixed_and_class_numbers_are_refused_at_the_start_alone(engine):
+    shades = np.float32([0.5, 60, 120, 180])
+    images, spec = np.tile(shades[:, None, None, None], (1, 6, 6, 3)), ab.Spec([ab.MixUp(1)])
+    dataset = mapped(spec, Dataset.from_tensor_slices((images, shades)).batch(2), engine)
+    assert dataset.element_spec[1] == tf.TensorSpec((None,))
+    for mixed, scores in dataset.as_numpy_iterator():
+        np.testing.assert_allclose(scores, mixed.mean((1, 2, 3)), atol=1e-3)
+    with pytest.raises(tf.errors.InvalidArgumentError, match="classes=10"):
+        list(mapped(spec, Dataset.from_tensors((images, np.float32([0, 1, 2, 1]))), engine))
+
+
+def test_what_would_fall_out_of_step_is_refused_at_once():
+    rows = {"boxes": tf.ragged.constant([[LEFT]], ragged_rank=1), "iscrowd": tf.ragged.constant([[0]])}
+    for element, name in (((PHOTO[None], rows), "'iscrowd'"), ((PHOTO, PHOTO, 1), "1")):
+        with pytest.raises(ab.DataError, match=f"targets={{{name}: "):
+            mapped(ab.Spec([CROP]), Dataset.from_tensors(element), "cpu")
+
+
+def test_build_inside_a_map_names_map_dataset():
+    augment = ab.build(FLIP)
+    for call in (augment, lambda image: augment(image=image)):
+        for source in (Dataset.from_tensors(PHOTO), Dataset.from_tensors(PHOTO).batch(2)):
+            with pytest.raises(ab.DataError, match="map_dataset"):
+                source.map(call)
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_pairs_of_keypoints_whose_number_varies(engine):
+    rows = tf.ragged.constant([[], [[1.0, 2], [3, 4], [5, 6]]], ragged_rank=1)
+    source = Dataset.from_tensor_slices({"image": IMAGES[:2], "keypoints": rows})
+    results = mapped(FLIP.replace(keypoint_pairs=[(0, 1)]), source, engine)
+    assert [each["keypoints"].numpy().tolist() for each in results] == [[], [[3, 2], [1, 4], [5, 0]]]
+
+
+def test_single_images_may_each_draw_their_size():
+    dataset = mapped(ab.Spec([ab.CenterCrop(4, 4, p=0.5)]), Dataset.from_tensors(IMAGES[0]).repeat(12), "cpu")
+    assert {tuple(image.shape) for image in dataset} == {(4, 4, 3), (6, 8, 3)}

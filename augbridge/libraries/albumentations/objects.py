@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 
 from augbridge.core import pixels
+from augbridge.core.arrays import NUMPY
 from augbridge.core.batch import Batch
 from augbridge.core.draws import Samples
 from augbridge.core.errors import UnsupportedError
@@ -16,7 +17,6 @@ from augbridge.core.optional import require
 from augbridge.core.primitives import Hsv, Warp
 from augbridge.core.ranges import Pair
 from augbridge.core.value_range import RangeCheck
-from augbridge.engines.arrays import ARRAYS
 from augbridge.libraries.albumentations import ALBUMENTATIONS
 from augbridge.libraries.albumentations.tables import BORDERS, INTERPOLATIONS, STORED_AS, is_bytes
 from augbridge.libraries.albumentations.targets import additional_targets
@@ -132,27 +132,38 @@ class Bridge(_Stored, A.DualTransform):  # type: ignore[name-defined]
         return result[..., 0] if img.ndim == 2 else result
 
     def apply_to_mask(self, mask: np.ndarray, **params: Any) -> np.ndarray:
-        return self._follow({"masks": {"masks": mask[None]}}, **params)["masks"]["masks"][0]
+        moved = self._follow({"mask:masks": np.atleast_3d(mask)[None]}, **params).targets["mask:masks"][0]
+        return moved[..., 0] if mask.ndim == 2 else moved
 
     def apply_to_bboxes(self, bboxes: np.ndarray, **params: Any) -> np.ndarray:
-        moved = self._follow({"boxes": bboxes[None, :, :4]}, **params) if len(bboxes) else None
-        return np.hstack([moved["boxes"][0], bboxes[:, 4:]])[moved["box_valid"][0]] if moved else bboxes
+        if not len(bboxes):
+            return bboxes
+        height, width = params["shape"][:2]
+        edges, share = formats.outlined(
+            NUMPY, np.float32(bboxes[None, :, :4]), 1.0, "rel_xyxy", width, height
+        )
+        images, moved = self._follow({"edges": edges, "share": share}, **params)
+        height, width = images.shape[1:3]
+        boxes, valid = formats.enclosed(
+            NUMPY, moved["edges"], moved["share"], "rel_xyxy", width, height, 0, 0
+        )
+        return np.hstack([boxes[0], bboxes[:, 4:]])[valid[0] > 0]
 
     def apply_to_keypoints(self, keypoints: np.ndarray, **params: Any) -> np.ndarray:
         if not len(keypoints):
             return keypoints
         # Albumentations puts a pixel's centre at its index.
-        moved = self._follow({"keypoints": keypoints[None, :, :2] + 0.5}, **params)
-        return np.hstack([moved["keypoints"][0] - 0.5, keypoints[:, 2:]])
+        points = NUMPY.floats(keypoints[None, None, :, :2] + 0.5)
+        moved = self._follow({"points": points, "visible": np.ones_like(points[..., 0])}, **params)
+        return np.hstack([moved.targets["points"][0, 0] - 0.5, keypoints[:, 2:]])
 
-    def _follow(self, entries: dict[str, Any], key: int, shape: Any, **params: Any) -> dict[str, Any]:
-        size, targets = shape[:2], formats.read(ARRAYS, entries, shape[:2], "rel_xyxy")
-        if self._section.moves_pixels:
-            for step in self._section.foreign_steps:
-                raise UnsupportedError(f"Targets cannot follow {step!r} in an export. Use ab.build.")
-            images, targets = self._run(Batch(np.zeros((1, *(*shape, 1)[:3]), np.uint8), targets), key)
-            size = images.shape[1:3]
-        return formats.write(ARRAYS, targets, entries, size, "rel_xyxy", 0.0)
+    def _follow(self, targets: dict[str, Any], key: int, shape: Any, **params: Any) -> Batch:
+        batch = Batch(np.zeros((1, *(*shape, 1)[:3]), np.uint8), targets)
+        if not self._section.moves_pixels:
+            return batch
+        for step in self._section.foreign_steps:
+            raise UnsupportedError(f"Targets cannot follow {step!r} in an export. Use ab.build.")
+        return self._run(batch, key)
 
 
 def _kernel(primitive: Warp | Hsv, row: int, image: np.ndarray) -> np.ndarray:

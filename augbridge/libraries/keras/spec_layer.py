@@ -1,32 +1,31 @@
 """What all of our Keras layers share. Importing this module loads Keras."""
 
+import sys
 from collections.abc import Mapping
-from functools import partial
 from typing import Any
 
 import numpy as np
 
 from augbridge.core import keras_internals, pixels
+from augbridge.core.arrays import NUMPY, Array
 from augbridge.core.batch import Batch
-from augbridge.core.elements import roles, with_entries
 from augbridge.core.errors import DataError
 from augbridge.core.optional import require
-from augbridge.engines.arrays import ARRAYS
-from augbridge.engines.graph.namespaces import TensorNamespace, namespace_for
+from augbridge.engines.graph.namespaces import TensorNamespace, namespace_for, tensorflow_namespace
 from augbridge.libraries.keras.range_guard import RangeGuard
 from augbridge.spec import Spec
-from augbridge.targets import entries as packing
-from augbridge.targets import shapes
-from augbridge.targets.shapes import Entries, Shape, map_entries
+from augbridge.targets import checks, formats, ragged, shapes
+from augbridge.targets.deciding import schema_of
+from augbridge.targets.leaves import Path, Shape, at, replaced
+from augbridge.targets.schema import PIXEL_KINDS, Entry, Schema, Values
 
 keras = require("keras")
 
-# Keras on torch holds uint16 as int32.
-_TENSOR_DTYPES = ("bfloat16", "int32") if keras.backend.backend() == "torch" else ("bfloat16",)
+_IN_A_DATASET = "For the elements of a dataset write ab.map_dataset(spec, dataset)"
 
 
 class SpecLayer:
-    """Mixed into a Keras layer, this takes images or a dict, and leaves `augment` one batch to work on."""
+    """Mixed into a Keras layer, this takes images or a sample, and leaves `augment` one batch to work on."""
 
     spec: Spec
     _range_guard: RangeGuard | None = None
@@ -45,124 +44,161 @@ class SpecLayer:
             self._range_guard.report_with_metrics()
         return super().metrics  # type: ignore[misc]
 
+    def has_trained(self, xp: TensorNamespace) -> Array | None:
+        """Whether a batch has been augmented before, as a tensor. None if the layer does not count them."""
+        return None
+
     def __call__(self, inputs: Any, *others: Any, **options: Any) -> Any:
-        if others or isinstance(inputs, tuple):
-            raise DataError(
-                "The layer takes images, or a dict that holds them. For (images, labels) write "
-                'ab.map_dataset(spec, dataset), or call it with {"images": x, "labels": y}.'
-            )
-        # Keras refuses a dict with entries that are no tensors, so it sees only those that we read.
-        keys = self._keys(inputs)
-        xp = self.namespace(inputs)
-        given = {key: _as_tensors(xp, role, inputs[key]) for role, key in keys.items()}
-        result = self._call_in_keras(given or _as_tensors(xp, "images", inputs), **options)
-        return {**inputs, **result} if keys else result
+        if others:
+            raise DataError(f"The layer takes one argument: images, a dict or a tuple. {_IN_A_DATASET}.")
+        if "tensorflow" in sys.modules:
+            return tensorflow_namespace().call_as_written(self._call_on_sample, inputs, options)
+        return self._call_on_sample(inputs, options)
+
+    def _call_on_sample(self, inputs: Any, options: dict[str, Any]) -> Any:
+        schema = self._schema(inputs)
+        values = schema.take(inputs)
+        xp = namespace_for(values[schema.main])
+        values = {key: _as_tensor(xp, schema.entries[key], value) for key, value in values.items()}
+        if xp.is_tensorflow and any(map(ragged.is_ragged, values.values())):
+            values, sizes = ragged.padded(schema, values)
+            if sizes:
+                raise DataError(f"The layer needs images of one size. {_IN_A_DATASET}.")
+        for key in schema.pictures:
+            if tuple(values[key].shape) == (0,):  # An empty list of masks.
+                values[key] = xp.reshape(values[key], (0, *shapes.picture_shape(schema, values)[:2]))
+        given = _only(inputs, [entry.path for entry in schema.entries.values()])
+        for key, entry in schema.entries.items():
+            given = replaced(given, entry.path, values[key])
+        result = self._call_in_keras(given, **options)
+        return schema.put(inputs, {key: at(result, path) for key, path in schema.outputs.items()})
 
     def compute_output_spec(self, inputs: Any, training: bool | None = None) -> Any:
-        entries = self._entries(inputs)
+        schema = self._schema(inputs)
         if training is not False:
-            self._check_mixing(entries)
-        results = (
-            shapes.describe(spec, entries, "float32", keras.KerasTensor)
+            _check_can_mix(schema)
+        values = schema.take(inputs)
+        first, second = (
+            shapes.describe(schema, spec, values, "float32", keras.KerasTensor)
             for spec in (self.spec, self.spec.for_eval())
         )
-        shared = map_entries(lambda a, b: keras.KerasTensor(_shared(a.shape, b.shape), a.dtype), *results)
-        return self._like(inputs, shared)
+        for key, result in first.items():
+            shape = tuple(a if a == b else None for a, b in zip(result.shape, second[key].shape, strict=True))
+            first[key] = keras.KerasTensor(shape, "float32" if _is_image(schema, key) else result.dtype)
+        return schema.put(inputs, first)
 
     def compute_output_shape(self, input_shape: Shape) -> Shape:
-        specs = self.spec, self.spec.for_eval()
-        return _shared(*(shapes.output_shape(spec, tuple(input_shape)) for spec in specs))
+        return self.compute_output_spec(keras.KerasTensor(tuple(input_shape)), training=False).shape
 
     def run_spec(self, inputs: Any, training: bool) -> Any:
-        entries = self._entries(inputs)
-        xp = namespace_for(entries["images"])
-        return self._like(inputs, xp.call_as_written(self._run_entries, xp, entries, training))
+        xp = self.namespace(inputs)
+        return xp.call_as_written(self._run, xp, inputs, training)
 
     def namespace(self, inputs: Any) -> TensorNamespace:
-        return namespace_for(self._entries(inputs)["images"])
+        """The namespace of the tensors that `__call__` has made of a sample."""
+        return namespace_for(keras.tree.flatten(inputs)[0])
 
     def _call_in_keras(self, inputs: Any, **options: Any) -> Any:
         return super().__call__(inputs, **options)  # type: ignore[misc]
 
-    def _keys(self, inputs: Any) -> dict[str, str]:
-        if not isinstance(inputs, Mapping):
-            return {}
-        return packing.touched(self.spec, roles(inputs, self.spec.moves_pixels))
+    def _schema(self, inputs: Any) -> Schema:
+        try:
+            return schema_of(inputs, self.spec, fixed_shapes=True)
+        except DataError as error:
+            if isinstance(inputs, tuple):
+                raise DataError(f"{error} {_IN_A_DATASET}.") from None
+            raise
 
-    def _entries(self, inputs: Any) -> Entries:
-        keys = self._keys(inputs)
-        return packing.entries_of(inputs, keys) if keys else {"images": inputs}
-
-    def _like(self, inputs: Any, entries: Entries) -> Any:
-        keys = self._keys(inputs)
-        return with_entries(inputs, keys, entries) if keys else entries["images"]
-
-    def _run_entries(self, xp: TensorNamespace, entries: Entries, training: bool) -> Entries:
-        shape = shapes.known_shape(entries["images"])
-        shapes.check_dtype(xp.dtype(entries["images"]), also=_TENSOR_DTYPES)
-        shapes.output_shape(self.spec if training else self.spec.for_eval(), shape)
-        shapes.check_channels_known(shape)
-        _check_precision(xp, entries)
+    def _run(self, xp: TensorNamespace, inputs: Any, training: bool) -> Any:
+        schema = self._schema(inputs)
+        values = schema.take(inputs)
+        (self.spec if training else self.spec.for_eval()).output(*shapes.picture_shape(schema, values))
+        shapes.check_channels_known(schema, values)
+        _check_precision(xp, schema, values)
         if training:
-            self._check_mixing(entries)
-        entries = packing.as_batch(entries)
-        if training and xp.in_plain_graph():
-            entries = packing.checked(xp, self.spec, entries)
-        batch = packing.read(xp, self.spec, entries)
+            _check_can_mix(schema)
+        values = formats.with_batch_axis(schema, values)
+        if training and not self._targets_checked and (xp.in_plain_graph() or xp.under_xla()):
+            values = self._after_first_checks(xp, schema, values)
+        read = formats.read_after_checks if training and xp.in_plain_graph() else formats.read
+        batch = read(xp, schema, values)
         wrong = self._range_guard.inspect(xp, batch.images, training) if self._range_guard else None
-        self._check_targets(xp, entries)
-        batch = self.augment(xp, batch, training)
-        if wrong is not None:
-            batch = batch._replace(images=xp.where(wrong, np.nan, batch.images))
-        result = packing.write(xp, self.spec, batch, entries)
-        return packing.like_input(result, len(shape))
+        self._check_targets(xp, schema, values)
+        results = formats.write(xp, schema, self.augment(xp, batch, training), values)
+        for key in (key for key in results if _is_image(schema, key)):
+            results[key] = xp.floats(results[key]) if wrong is None else xp.where(wrong, np.nan, results[key])
+        return schema.put(inputs, formats.without_batch_axis(schema, results))
 
-    def _check_mixing(self, entries: Entries) -> None:
-        if self.spec.needs_labels and (len(entries) == 1 or len(entries["images"].shape) < 4):
-            raise DataError(
-                "The spec mixes the images of a batch, and their labels must be mixed too. Call the layer "
-                'on a batch, with {"images": x, "labels": y}, or run the spec in ab.map_dataset or a flow.'
-            )
+    def _after_first_checks(self, xp: TensorNamespace, schema: Schema, values: Values) -> Values:
+        """`checks.check_first_sample` in a graph. Where none can run it, floats could be class numbers."""
+        if not schema.doubtful or all(map(xp.can_read, values.values())):
+            return values
+        if xp.in_plain_graph() and (is_later := self.has_trained(xp)) is not None:
+            return xp.after_checks(lambda xp: checks.check_first_sample(xp, schema, values, is_later), values)
+        for key, entry in schema.labels.items():
+            if key in schema.doubtful:
+                raise DataError(checks.unmixable(entry))
+        return values
 
-    def _check_targets(self, xp: TensorNamespace, entries: Entries) -> None:
+    def _check_targets(self, xp: TensorNamespace, schema: Schema, values: Values) -> None:
         """Reading values stalls a GPU, so eager calls stop once a batch has passed."""
-        if self._targets_checked or len(entries) == 1 or keras_internals.is_building():
+        if self._targets_checked or len(values) == 1 or keras_internals.is_building():
             return
-        if all(map(xp.can_read, keras.tree.flatten(entries))):
-            packing.check_targets(ARRAYS, self.spec, map_entries(partial(_as_array, xp), entries))
+        if all(map(xp.can_read, values.values())):
+            arrays = {key: _as_array(xp, value) for key, value in values.items()}
+            formats.read(NUMPY, schema, arrays, check_values=True)
+            checks.check_first_sample(NUMPY, schema, arrays)
             self._targets_checked = True
 
 
+def _only(sample: Any, paths: list[Path]) -> Any:
+    """Keras refuses entries that are no tensors, so of each dict it sees only what leads to these."""
+
+    def inside(step: Any) -> list[Path]:
+        return [path[1:] for path in paths if path[:1] == (step,)]
+
+    if () in paths:
+        return sample
+    if isinstance(sample, Mapping):
+        return {key: _only(value, inside(key)) for key, value in sample.items() if inside(key)}
+    if not isinstance(sample, tuple):
+        # A tuple keeps its positions. What stands in for an entry that passes through has no role.
+        return {}
+    members = [_only(value, inside(step)) for step, value in enumerate(sample)]
+    return getattr(sample, "_make", tuple)(members)
+
+
+def _is_image(schema: Schema, key: str) -> bool:
+    return key in schema.entries and schema.entries[key].kind in PIXEL_KINDS
+
+
+def _check_can_mix(schema: Schema) -> None:
+    schema.check_can_mix(False, "Call the layer on a batch, or run the spec in ab.map_dataset or a flow.")
+
+
 def _as_array(xp: TensorNamespace, tensor: Any) -> np.ndarray:
-    return xp.to_numpy(xp.floats(tensor) if xp.dtype(tensor) == "bfloat16" else tensor)
+    return np.asarray(xp.to_numpy(xp.floats(tensor) if xp.dtype(tensor) == "bfloat16" else tensor))
 
 
-def _as_tensors(xp: TensorNamespace, role: str, value: Any) -> Any:
-    if isinstance(value, Mapping):
-        return {name: _as_tensors(xp, role, each) for name, each in value.items()}
-    if xp.is_tensorflow and isinstance(value, xp.ops.RaggedTensor):
-        raise DataError(f"The layer cannot take ragged {role}. Pad them, or run the spec in ab.map_dataset.")
+def _as_tensor(xp: TensorNamespace, entry: Entry, value: Any) -> Any:
     if isinstance(value, keras.KerasTensor) or xp.ops.is_tensor(value):
         return value
-    if role == "images":
-        return xp.ops.convert_to_tensor(np.ascontiguousarray(pixels.like_input(*pixels.as_batch(value))))
     try:
-        return xp.ops.convert_to_tensor(np.array(value))
-    except ValueError as error:
-        raise DataError(f"The layer needs {role} of one shape. Pad them, or use ab.build.") from error
+        array = pixels.as_array(value, entry.shown)
+    except DataError as error:
+        raise DataError(f"The layer needs {entry.shown} in one shape. Pad them, or use ab.build.") from error
+    if array.dtype.kind not in "biuf" and not (xp.is_tensorflow and entry.kind == "box_rows"):
+        raise DataError(f"The layer needs numbers in {entry.shown}. Number the classes, or use ab.build.")
+    if not array.size and array.ndim == 1 and entry.kind in ("boxes", "keypoints"):
+        array = array.reshape(0, 4 if entry.kind == "boxes" else 2)
+    return xp.ops.convert_to_tensor(np.array(array, order="C"))
 
 
-def _check_precision(xp: TensorNamespace, entries: Entries) -> None:
-    named = {role: entries[role] for role in ("boxes", "keypoints") if role in entries} | entries.get(
-        "masks", {}
-    )
-    for name, value in named.items():
-        if xp.dtype(value) in ("float16", "bfloat16"):
+def _check_precision(xp: TensorNamespace, schema: Schema, values: Values) -> None:
+    for key, entry in schema.entries.items():
+        is_exact = entry.kind in ("boxes", "keypoints") or "mask" in entry.kind
+        if is_exact and (dtype := xp.dtype(values[key])) in ("float16", "bfloat16"):
             raise DataError(
-                f"{name!r} reaches the layer as {xp.dtype(value)}, which has rounded its values. Under mixed "
+                f"{entry.shown} reaches the layer as {dtype}, which has rounded its values. Under mixed "
                 "precision use a functional model, or set autocast = False on the model around the layer."
             )
-
-
-def _shared(first: Shape, second: Shape) -> Shape:
-    return tuple(a if a == b else None for a, b in zip(first, second, strict=True))

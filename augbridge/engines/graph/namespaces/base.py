@@ -60,7 +60,7 @@ class TensorNamespace(ArrayNamespace, ABC):
         """`x`, which XLA must compute once and store. Left alone, it may repeat the work for each reader."""
         return x
 
-    def after_checks(self, check: Callable[["TensorNamespace"], None], tensors: Any) -> Any:
+    def after_checks(self, check: Callable[["TensorNamespace"], object], tensors: Any) -> Any:
         """`tensors`, once all that `check` requires holds. A graph could else fail with a vaguer error."""
         check(self)
         return tensors

@@ -39,7 +39,7 @@ class TensorFlowNamespace(TensorNamespace):
         else:
             super().require(condition, message)
 
-    def after_checks(self, check: Callable[[TensorNamespace], None], tensors: Any) -> Any:
+    def after_checks(self, check: Callable[[TensorNamespace], object], tensors: Any) -> Any:
         tf, recorder = self.ops, TensorFlowNamespace(self.ops)
         recorder._assertions = []
         check(recorder)

@@ -1,0 +1,225 @@
+"""The roles of entries that no key speaks for. What the spec would leave out of step is an error."""
+
+import re
+from collections.abc import Hashable, Sequence
+from itertools import pairwise
+from typing import NoReturn, TypeAlias
+
+import numpy as np
+
+from augbridge import ops
+from augbridge.core import pixels
+from augbridge.core.errors import DataError
+from augbridge.core.roles import Role
+from augbridge.ops.base import nested
+from augbridge.ops.choice import Choice
+from augbridge.spec import Spec
+from augbridge.targets.leaves import Leaf, Path, Shape
+
+Verdicts: TypeAlias = dict[Hashable, int | None]
+"""For an entry beside boxes: None if it has one row a box, and else the length that showed it has not.
+
+The first sample decides for good, so that a later one whose lengths happen to match changes nothing.
+"""
+
+BOX_CLASS_KEYS = ("class_labels", "classes", "labels", "label")
+_TARGET_WORDS: dict[str, Role] = {"mask": "mask", "box": "boxes", "keypoint": "keypoints"}
+# These mark masks that are no pictures, and the names of files.
+_PLAIN_WORDS = re.compile("attention|padding|path|name")
+_WHOLE_IMAGE_WORDS = re.compile(
+    "^image|^img|file|path|caption|shape|(^|orig.*|target.*)size$|scale_factor|^(id|idx|index)$"
+)
+_OBJECT_WORDS = re.compile("categor|class|label|crowd|area|score|track|difficult|truncat|occlu|ids$")
+_LABEL_WORDS = re.compile("categor|class|label|score|target|weight|hot|^y$")
+# A matrix, such as a camera's, has shorter sides than this.
+_LEAST_PICTURE_SIDE = 8
+_KEEP_EVERY_BOX = (
+    *(ops.HorizontalFlip, ops.VerticalFlip, ops.Rotate90, ops.Transpose, ops.Pad, ops.PadTo, ops.Letterbox),
+    *(ops.ResizeLongest, ops.ResizeShortest, ops.RandomHeight, ops.RandomWidth, Choice),
+)
+
+
+class Rules:
+    """Judges the leaves of one sample. `images` is the leaf whose pictures have the shape `picture`."""
+
+    def __init__(
+        self,
+        spec: Spec,
+        everything: Sequence[Leaf],
+        images: Leaf,
+        picture: Shape,
+        batched: bool,
+        verdicts: Verdicts | None,
+    ) -> None:
+        """`verdicts` is None for tensors, whose values cannot be read."""
+        self._spec, self._images, self._picture = spec, images, picture
+        self._axis, self._verdicts = int(batched), verdicts
+        self._moves = spec.moves_pixels or spec.mixes
+        self._has_box_labels = any(leaf.key == "box_labels" for leaf in everything)
+        self._labels = [leaf for leaf in everything if leaf.role == "label" and not leaf.is_nested]
+        self.boxes: Leaf | None = None
+        self.removes_rows = False
+        """Whether only the boxes that are left come back."""
+        self.keeps_rows = False
+        """Whether an entry may be one a box and passes through, so that even an empty box must stay."""
+        self.fixed_lengths: dict[Path, int] = {}
+        """Labels that were taken for the whole image's. A change in their length disproves that."""
+
+    def role(self, leaf: Leaf) -> Role:
+        shape = leaf.known_shape() if self._is_positional(leaf) and self._moves else leaf.shape or ()
+        shape = shape[self._axis :]
+        if leaf.is_numeric and (self._is_picture(leaf, shape) or (self._is_target(leaf) and len(shape) > 1)):
+            return self._picture_role(leaf, shape)
+        if self.boxes and shape and self._has_one_row_a_box(leaf):
+            if leaf.key in BOX_CLASS_KEYS:
+                return "per_box"
+            self.leave_beside_boxes(leaf)
+        if self._moves and leaf.is_numeric and not _says(leaf, _PLAIN_WORDS):
+            is_with_boxes = self.boxes and leaf.path[:-1] == self.boxes.path[:-1]
+            keys = str(leaf.key if is_with_boxes else (*leaf.path, leaf.key)).lower()
+            for word in (word for word in _TARGET_WORDS if word in keys):
+                _refuse(leaf, "The spec moves pixels", "would not follow them", _TARGET_WORDS[word])
+        return self._role_in_mixing(leaf) if self._spec.mixes else "keep"
+
+    def leave_beside_boxes(self, leaf: Leaf) -> None:
+        if self.rows_change:
+            _refuse(leaf, "The spec may drop or add boxes", "would not stay in line with them", "per_box")
+        self.keeps_rows = True
+
+    @property
+    def rows_change(self) -> bool:
+        """Whether the boxes may come back in other rows than they came in."""
+        every_op = (each for op in self._spec.ops for each in nested(op))
+        drops = any(op.moves_pixels and not _keeps_every_box(op) for op in every_op)
+        return self._spec.mixes or (self.removes_rows and drops)
+
+    def has_as_many_rows_as_boxes(self, leaf: Leaf) -> bool:
+        assert self.boxes
+        rows, boxes = self._row_counts(leaf), self._row_counts(self.boxes)
+        return rows == boxes or rows == [None]
+
+    def _is_positional(self, leaf: Leaf) -> bool:
+        """Whether a leaf lies in tuples alone."""
+        return leaf.is_numeric and not any(isinstance(step, str) for step in leaf.path)
+
+    def _is_after_inputs(self, leaf: Leaf) -> bool:
+        return type(leaf.path[0]) is int and leaf.path[0] != self._images.path[0]
+
+    def _is_target(self, leaf: Leaf) -> bool:
+        """Whether a leaf is a model's target, with no key to tell what kind."""
+        return self._is_positional(leaf) and self._is_after_inputs(leaf)
+
+    def _has_picture_size(self, leaf: Leaf, sides: Shape) -> bool:
+        # Beside images of unknown size, only a model's target is likely to have theirs if its own is known.
+        return len(sides) == 2 and all(
+            side in (None, wanted) or (wanted is None and self._is_after_inputs(leaf))
+            for side, wanted in zip(sides, self._picture, strict=False)
+        )
+
+    def _is_picture(self, leaf: Leaf, shape: Shape) -> bool:
+        """Whether two neighbouring axes have the images' size, or their proportions."""
+        height, width = self._picture[:2]
+        for rows, columns in pairwise(shape[:3]):
+            if self._has_picture_size(leaf, (rows, columns)):
+                return True
+            if not (rows and columns and height and width) or min(rows, columns) < _LEAST_PICTURE_SIDE:
+                continue
+            # A smaller copy has had its sides rounded.
+            if abs(rows * width - columns * height) < max(height, width):
+                return True
+        return False
+
+    def _picture_role(self, leaf: Leaf, shape: Shape) -> Role:
+        is_photo = leaf.dtype == self._images.dtype and shape[2:] == (3,)
+        if is_photo and (self._moves or (self._spec.normalizes and self._is_positional(leaf))):
+            raise DataError(
+                f"{leaf} looks like a second photo, and would not follow the images. Say what it is, as in "
+                f'Spec(..., targets={{{leaf.name!r}: "image"}}), or "target_image", "mask" or "keep".'
+            )
+        if not self._moves:
+            return "keep"
+        if not (self._is_after_inputs(leaf) and len(shape) <= 3 and self._has_picture_size(leaf, shape[:2])):
+            role: Role = "boxes" if shape[1:] == (4,) else "mask"
+            _refuse(leaf, "The spec moves pixels", f"has shape {shape} and would not follow them", role)
+        return "mask"
+
+    def _has_one_row_a_box(self, leaf: Leaf) -> bool:
+        assert self.boxes
+        is_label = leaf.role == "label"
+        is_beside = not leaf.is_nested or leaf.path[:-1] == self.boxes.path[:-1]
+        if is_label and self._has_box_labels:
+            return False
+        if _says(leaf, _WHOLE_IMAGE_WORDS) or not (is_beside or _says(leaf, _OBJECT_WORDS)):
+            return False
+        if leaf.key in BOX_CLASS_KEYS and not is_label and is_beside and self.rows_change:
+            return True
+        verdicts = {} if self._verdicts is None else self._verdicts
+        place = leaf.path, self._axis, len(leaf.known_shape())
+        if (verdict := verdicts.get(place, -1)) == -1:
+            fits = self.has_as_many_rows_as_boxes(leaf) and not (is_label and self._is_whole_label(leaf))
+            verdict = None if fits else leaf.known_shape()[self._axis] or 0
+            # An entry that is about to be refused is judged afresh in the next sample.
+            if not fits or leaf.key in BOX_CLASS_KEYS:
+                verdicts[place] = verdict
+        if is_label and verdict is not None and self.rows_change:
+            self.fixed_lengths[leaf.path] = verdict
+        return verdict is None
+
+    def _is_whole_label(self, leaf: Leaf) -> bool:
+        """Whether labels that are as many as the boxes are still the whole image's, such as a one-hot row."""
+        assert self.boxes
+        shape = leaf.known_shape()[self._axis :]
+        if self.boxes.path[:-1] != self._images.path[:-1] or shape[0] is None or len(shape) > 1:
+            return False
+        if shape == (1,) and leaf.key == "label":
+            return True
+        if self._spec.classes and not self.removes_rows and shape[0] in (1, self._spec.classes):
+            return True
+        if "float" not in leaf.dtype and leaf.dtype != "bool":
+            return False
+        if self._verdicts is not None:
+            return all(map(_are_weights, leaf.value if self._axis else [leaf.value]))
+        if self.rows_change:
+            _refuse(leaf, "The floats may be of the whole image or of its boxes", "has no role", "per_box")
+        return False
+
+    def _row_counts(self, leaf: Leaf) -> list[int | None]:
+        shape = leaf.known_shape()
+        if self._axis and self._verdicts is not None:
+            return [len(rows) if hasattr(rows, "__len__") else 0 for rows in leaf.value]
+        return [shape[self._axis]]
+
+    def _role_in_mixing(self, leaf: Leaf) -> Role:
+        if leaf.role == "label" and not leaf.is_nested:
+            return "label"
+        if not leaf.is_numeric or (_says(leaf, _WHOLE_IMAGE_WORDS) and "label" not in str(leaf.key)):
+            return "keep"
+        if leaf.path == (1,) and all(each.declared for each in self._labels):
+            return "label"
+        is_metadata = leaf.is_nested and self._labels
+        is_label = _says(leaf, _LABEL_WORDS) and not is_metadata
+        if self._spec.needs_labels and (is_label or self._is_positional(leaf) or self._is_after_inputs(leaf)):
+            fate = "would not be mixed with them, as sample weights, other inputs and other outputs must be"
+            _refuse(leaf, "The spec mixes images", fate, "label")
+        return "keep"
+
+
+def _refuse(leaf: Leaf, cause: str, fate: str, likely: Role) -> NoReturn:
+    raise DataError(
+        f"{cause}, and {leaf} {fate}. Give it a role, as in Spec(..., targets={{{leaf.name!r}: "
+        f'"{likely}"}}), or "keep" if it is to stay as it is.'
+    )
+
+
+def _says(leaf: Leaf, words: re.Pattern[str]) -> bool:
+    return bool(words.search(str(leaf.key).lower()))
+
+
+def _keeps_every_box(op: ops.Op) -> bool:
+    return isinstance(op, _KEEP_EVERY_BOX) or (isinstance(op, ops.Resize) and not op.crop)
+
+
+def _are_weights(labels: object) -> bool:
+    """Whether floats are scores or a one-hot row, and not class numbers."""
+    values = pixels.as_array(labels, "the labels").astype(np.float64)
+    return bool((values % 1 > 0).any()) or set(values.tolist()) == {0, 1}
