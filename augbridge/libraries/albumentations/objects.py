@@ -12,19 +12,22 @@ from augbridge.core import pixels
 from augbridge.core.arrays import NUMPY
 from augbridge.core.batch import Batch
 from augbridge.core.draws import Samples
-from augbridge.core.errors import UnsupportedError
+from augbridge.core.errors import SpecError, UnsupportedError
 from augbridge.core.optional import require
 from augbridge.core.primitives import Hsv, Warp
 from augbridge.core.ranges import Pair
 from augbridge.core.value_range import RangeCheck
 from augbridge.libraries.albumentations import ALBUMENTATIONS
+from augbridge.libraries.albumentations.samples import SampleRunner
 from augbridge.libraries.albumentations.tables import BORDERS, INTERPOLATIONS, STORED_AS, is_bytes
 from augbridge.libraries.albumentations.targets import additional_targets
 from augbridge.libraries.bridging import BridgedOp, at, image_by_image, index_matrix
 from augbridge.libraries.library import Driver
 from augbridge.libraries.translation import Translation
+from augbridge.ops import Op
+from augbridge.ops.plain import to_plain
 from augbridge.runtime.backend import Kernels
-from augbridge.spec import Section
+from augbridge.spec import Section, Spec
 from augbridge.targets import formats
 
 A = require("albumentations")
@@ -40,7 +43,10 @@ def export(translation: Translation, seed: int | None) -> Any:
     spec, rows = translation.request.spec, translation.rows
     spec = spec.section(rows[0].position, rows[-1].position + 1) if rows else spec
     if not translation.request.stock:
-        return Compose(transforms, spec.value_range, is_bytes(spec.entry()), spec.normalizes, seed=seed)
+        whole = translation.request.spec if translation.request.standalone else None
+        return Compose(
+            transforms, spec.value_range, is_bytes(spec.entry()), spec.normalizes, whole, seed=seed
+        )
     compose = A.Compose(transforms, additional_targets=additional_targets(spec), seed=seed)
     _share_one_stream(compose)
     return compose
@@ -58,26 +64,39 @@ class _Stored:
 
 
 class Compose(_Stored, A.Compose):  # type: ignore[name-defined]
-    """An `A.Compose` that converts images to the dtype that its transforms expect, and back."""
+    """An `A.Compose` that converts images to the dtype that its transforms expect, and back.
+
+    Where the transforms would get a call's targets wrong, it runs `spec` as `build` does.
+    """
 
     def __init__(
-        self, transforms: list[Any], value_range: Pair, as_bytes: bool, normalizes: bool, **options: Any
-    ) -> None:
+        self, transforms: list[Any], value_range: Pair, as_bytes: bool, normalizes: bool,
+        spec: Spec | dict[str, Any] | None = None, spec_is_whole: bool = True, **options: Any,
+    ) -> None:  # fmt: skip
         self.value_range = value_range[0], value_range[1]
         self.as_bytes, self.normalizes = as_bytes, normalizes
+        self.spec = Spec.from_dict(spec) if isinstance(spec, dict) else spec
+        self._exported = list(transforms) if spec_is_whole else None
         self._check_range = RangeCheck(self.value_range)
+        self._runners: dict[object, SampleRunner] = {}
         super().__init__(transforms, **options)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_runners": {}}
 
     def set_random_seed(self, seed: int | None) -> None:
         super().set_random_seed(seed)
         _share_one_stream(self)
 
-    def __call__(self, *args: Any, **data: Any) -> dict[str, Any]:
+    def __call__(self, *args: Any, force_apply: bool = False, **data: Any) -> dict[str, Any]:
+        if not args and (runner := self._runner_for(data)):
+            applies = force_apply or self.py_random.random() < self.p
+            return runner(data, self.py_random.getrandbits(31)) if applies else data
         given = {key: data[key].dtype for key in data if self._holds_images(key, data[key])}
         for key in given:
             self._check_range(data[key] if self.additional_targets.get(key, key) == "images" else [data[key]])
             data[key] = self.to_working_dtype(data[key])
-        result = super().__call__(*args, **data)
+        result = super().__call__(*args, force_apply=force_apply, **data)
         for key, dtype in given.items():
             result[key] = self.to_result_dtype(result[key], dtype)
         return result
@@ -89,12 +108,39 @@ class Compose(_Stored, A.Compose):  # type: ignore[name-defined]
         return pixels.cast(images, np.dtype(np.float32) if self.normalizes else given)
 
     def to_dict_private(self) -> dict[str, Any]:
-        return super().to_dict_private() | {
-            name: getattr(self, name) for name in ("value_range", "as_bytes", "normalizes")
-        }
+        saved = {name: getattr(self, name) for name in ("value_range", "as_bytes", "normalizes")}
+        if self.spec:
+            # `A.save` can hold transforms that a spec file cannot.
+            ops = [op for op in self.spec.ops if _can_be_saved(op)]
+            is_whole = len(ops) == len(self.spec.ops) and self.transforms == self._exported
+            saved |= {"spec": self.spec.with_ops(ops).to_dict(), "spec_is_whole": is_whole}
+        return super().to_dict_private() | saved
+
+    def _runner_for(self, data: dict[str, Any]) -> SampleRunner | None:
+        if not self.spec or data.keys() <= {"image"}:
+            return None
+        # A Compose around this one gives it names and processors after it is made.
+        setting = *self.additional_targets.items(), *self.processors.values()
+        if setting not in self._runners:
+            self._runners = {setting: SampleRunner(self.spec, self.additional_targets, self.processors)}
+        if not self._runners[setting].is_needed(data, self.available_keys):
+            return None
+        if self.transforms != self._exported:
+            raise UnsupportedError(
+                f"{', '.join(map(repr, data))} can follow only the spec itself, and this Compose was "
+                "changed, or saved with steps that a spec file cannot hold. Export the spec again."
+            )
+        return self._runners[setting]
 
     def _holds_images(self, key: str, value: Any) -> bool:
         return self.additional_targets.get(key, key) in ("image", "images") and isinstance(value, np.ndarray)
+
+
+def _can_be_saved(op: Op) -> bool:
+    try:
+        return bool(to_plain(op))
+    except SpecError:
+        return False
 
 
 class Holes(_Stored, A.CoarseDropout):  # type: ignore[name-defined]

@@ -21,6 +21,7 @@ from augbridge.libraries.albumentations.host import (
 )
 from augbridge.libraries.albumentations.objects import Bridge, Compose, Holes
 from augbridge.libraries.albumentations.tables import BORDER, BORDERS, IMPORTS
+from augbridge.libraries.albumentations.targets import BOX_LIMITS
 from augbridge.libraries.albumentations.traps import TRAPS, WHOLE
 from augbridge.libraries.host import BYTES, UNIT, blaming
 from augbridge.libraries.native import Native
@@ -30,11 +31,10 @@ from augbridge.ops import Op
 from augbridge.spec import Section
 
 _BOX_FORMATS = {"pascal_voc": "xyxy", "albumentations": "rel_xyxy", "coco": "xywh", "yolo": "rel_cxcywh"}
-_BOX_LIMITS = ("min_area", "min_width", "min_height", "max_accept_ratio")
 # A spec always clips boxes, drops empty ones, and follows their outlines from the first step to the last.
 _OF_BOTH = {"format", "label_fields", "check_each_transform"}
 _TARGET_ARGUMENTS = {
-    "bboxes": {*_OF_BOTH, *_BOX_LIMITS, "min_visibility", "clip", "filter_invalid_bboxes"},
+    "bboxes": {*_OF_BOTH, *BOX_LIMITS, "min_visibility", "clip", "filter_invalid_bboxes"},
     "keypoints": {*_OF_BOTH, "remove_invisible", "angle_in_degrees"},
 }
 # Those that are not read here check or record the calls, or are passed on to the transforms.
@@ -94,6 +94,9 @@ class TransformReader(Reader):
                 if changes := [leaf for leaf in leaves_of(step) if isinstance(leaf, UNIT_CHANGES)]:
                     self.floats = not isinstance(changes[-1], A.FromFloat)
         if isinstance(self.source, A.Compose):
+            for export in (self.source, *self.source):
+                if isinstance(export, Compose) and export.spec:
+                    self.adopt(export.spec)
             self._read_targets(self.source.processors)
 
     def findings(self) -> Iterator[Finding]:
@@ -224,7 +227,7 @@ class TransformReader(Reader):
             return
         boxes = processors["bboxes"].params
         self.settings |= {"box_format": _BOX_FORMATS[boxes.format], "min_visibility": boxes.min_visibility}
-        if limits := {name: getattr(boxes, name) for name in _BOX_LIMITS if getattr(boxes, name)}:
+        if limits := {name: getattr(boxes, name) for name in BOX_LIMITS if getattr(boxes, name)}:
             step = Native(A.Compose([A.NoOp(p=1)], bbox_params=A.BboxParams("albumentations", **limits)))
             source = ", ".join(f"{name}={value:g}" for name, value in limits.items())
             reason = "it drops boxes by their size"

@@ -21,6 +21,7 @@ TARGETS: dict[Role, str] = {
     "keypoints": "keypoints",
 }
 """What Albumentations calls the roles that it has."""
+BOX_LIMITS = ("min_area", "min_width", "min_height", "max_accept_ratio")
 
 
 def additional_targets(spec: Spec) -> dict[str, str]:
