@@ -112,19 +112,20 @@ class Host:
     @cached_property
     def call(self) -> Call:
         """The step as source code, without the arguments that are at their defaults."""
+        defaults = {name: each.default for name, each in self.parameters(type(self.step)).items()}
+        given = self.arguments_with(lambda step: host_of(step).call)
+        chosen = {name: value for name, value in given.items() if not _is_default(value, defaults.get(name))}
+        return Call(Name(self.prefix + self.name if self.is_stock else self.name), chosen)
 
-        def written(value: Any) -> Any:
-            if library_of(value):
-                return host_of(value).call
-            return list(map(written, value)) if isinstance(value, list) else value
+    def arguments_with(self, convert: Callable[[Any], Any]) -> dict[str, Any]:
+        """`arguments`, with `convert` of each step among them."""
 
-        parameters = self.parameters(type(self.step))
-        arguments = {
-            name: written(value)
-            for name, value in self.arguments().items()
-            if not _is_default(value, parameters[name].default if name in parameters else None)
-        }
-        return Call(Name(self.prefix + self.name if self.is_stock else self.name), arguments)
+        def converted(value: Any) -> Any:
+            if isinstance(value, list):
+                return list(map(converted, value))
+            return convert(value) if library_of(value) else value
+
+        return {name: converted(value) for name, value in self.arguments().items()}
 
     def _plain(self, name: str, value: Any) -> Any:
         value = value.tolist() if isinstance(value, np.ndarray | np.generic) else value

@@ -171,8 +171,7 @@ def _box_over_edge(compose: Any, frame: Frame, reader: TransformReader) -> Probl
 @TRAPS.at(
     "albumentations-target-names",
     WHOLE,
-    fix='Pass the labels of boxes as "box_labels", several masks as a dict under "masks", '
-    'and "keypoints" as x, y.',
+    fix='Give the entries their roles in Spec(targets=...), and pass "keypoints" as x, y.',
     left_out=True,
 )
 def _target_names(compose: Any, frame: Frame, reader: TransformReader) -> Problems:
@@ -182,7 +181,7 @@ def _target_names(compose: Any, frame: Frame, reader: TransformReader) -> Proble
     lacking = [f"the entries {', '.join(names)}"] if names else []
     lacking += [f"keypoints as {points.format!r}"] if points and points.format != "xy" else []
     if lacking:
-        yield f"A spec has fixed names and formats for its targets, without {' or '.join(lacking)}."
+        yield f"The imported spec does not know {' or '.join(lacking)}."
 
 
 @TRAPS.at(

@@ -96,10 +96,9 @@ class LayerHost(Host):
 
     def pickled(self) -> Any:
         # Keras's own pickles fail for several stock layers, and for every class that is not registered.
-        plain = self.name in stock.classes_of(self.library) or not type(self.step).__module__.startswith(
-            "keras."
-        )
-        return _Recipe(self.step) if plain and not getattr(self.step, "weights", None) else self.step
+        from_keras = type(self.step).__module__.startswith("keras.")
+        plain = isinstance(self.step, keras.layers.Layer) and not self.step.weights
+        return _Recipe(self.step) if plain and (self.name in stock.CLASSES or not from_keras) else self.step
 
     def expected_range(self, current: Pair | None) -> Pair | None:
         for leaf in self._leaves:
@@ -149,16 +148,11 @@ class _Recipe:
     layer: Any
 
     def __reduce__(self) -> tuple[Any, ...]:
-        def packed(value: Any) -> Any:
-            if isinstance(value, list):
-                return list(map(packed, value))
-            return LayerHost(value).pickled() if isinstance(value, keras.layers.Layer) else value
-
         kind = type(self.layer)
         if not stock_name(self.layer):
             return kind.from_config, (self.layer.get_config(),)
-        arguments = LayerHost(self.layer).arguments()
-        return LayerHost.make, (kind, {name: packed(value) for name, value in arguments.items()})
+        arguments = LayerHost(self.layer).arguments_with(lambda inner: LayerHost(inner).pickled())
+        return LayerHost.make, (kind, arguments)
 
 
 def _run(layers: list["_Seeded"], batch: Batch, key: int, training: bool) -> Batch:
@@ -188,7 +182,7 @@ class _Seeded:
             from augbridge.libraries.keras_cv.layers import Dice
 
             self._dice = Dice()
-        self._layer = self._own(layer)
+        self._layer = _own(layer)
         self._serve(self._layer)
         self._flag = stock.takes_flag(layer)
 
@@ -213,19 +207,6 @@ class _Seeded:
             result = self._layer(tensors if len(data) > 1 else tensors["images"], **flag)
         return {name: _array(result[name] if isinstance(result, Mapping) else result) for name in data}
 
-    def _own(self, value: Any) -> Any:
-        """Copy the layers that draw from a global generator, so that they can be given ours."""
-        if isinstance(value, list):
-            return list(map(self._own, value))
-        if not isinstance(value, keras.layers.Layer):
-            return value
-        if not stock_name(value):
-            return type(value).from_config(value.get_config()) if package_of(value) == "keras_cv" else value
-        if not any(map(_draws_globally, [value, *leaves_of(value)])):
-            return value
-        arguments = {name: self._own(entry) for name, entry in LayerHost(value).arguments().items()}
-        return LayerHost.make(type(value), arguments)
-
     def _serve(self, layer: Any) -> None:
         for child in stock.children_of(layer):
             self._serve(child)
@@ -234,6 +215,17 @@ class _Seeded:
             self._dice.serve(layer)
         elif layer is self._layer and _draws_globally(layer):
             redirect(layer, py_random=self._python)
+
+
+def _own(layer: Any) -> Any:
+    """Copy the layers that draw from a global generator, so that they can be given ours."""
+    if not isinstance(layer, keras.layers.Layer):
+        return layer
+    if not stock_name(layer):
+        return type(layer).from_config(layer.get_config()) if package_of(layer) == "keras_cv" else layer
+    if not any(map(_draws_globally, [layer, *leaves_of(layer)])):
+        return layer
+    return LayerHost.make(type(layer), LayerHost(layer).arguments_with(_own))
 
 
 def _draws_globally(layer: Any) -> bool:
