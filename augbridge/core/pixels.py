@@ -79,7 +79,8 @@ def check_shape(shape: tuple[int | None, ...], is_one_image: bool = False) -> No
         return
     first, second = shape[:2]
     if is_one_image:
-        has_bands = first == second or (first is not None and second != last)
+        # Grey images are often square, and their batches small.
+        has_bands = first == second or (second != last and 2 * (first or 0) > min(second or 0, last))
     else:
         # Grey images are seldom twice as high as they are wide.
         has_bands = last < (first or 0) and 2 * last <= (second or 0)

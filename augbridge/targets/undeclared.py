@@ -134,7 +134,8 @@ class Rules:
         if is_photo and (self._moves or (self._spec.normalizes and self._is_positional(leaf))):
             raise DataError(
                 f"{leaf} looks like a second photo, and would not follow the images. Say what it is, as in "
-                f'Spec(..., targets={{{leaf.name!r}: "image"}}), or "target_image", "mask" or "keep".'
+                f'Spec(..., targets={{{leaf.name!r}: "image"}}), or "target_image", "mask" or "keep". '
+                "For a batch pass a list."
             )
         if not self._moves:
             return "keep"

@@ -1,5 +1,6 @@
 """Declared roles, what follows undeclared, and what is refused because it would fall out of step."""
 
+import tracemalloc
 from collections import namedtuple
 
 import numpy as np
@@ -251,6 +252,19 @@ def test_ordinary_inputs(backend):
     assert crop(image=IMAGE, masks=np.zeros((0, 40, 80), bool))["masks"].shape == (0, 20, 20)
 
 
+@pytest.mark.parametrize("key", ["mask", "masks", "frames"])
+def test_a_crop_of_a_large_tile_copies_no_whole_picture(key):
+    tile, augment = np.zeros((2000, 2000, 3), np.uint8), build(CROP)
+    plane = np.zeros(tile.shape[:2], np.int64)
+    sample = {"image": tile, key: {"mask": plane, "masks": [plane] * 2, "frames": [tile] * 2}[key]}
+    augment(**sample, boxes=BOXES)
+    tracemalloc.start()
+    augment(**sample, boxes=BOXES)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < plane.size / 4
+
+
 def test_scores_and_declared_weights_are_mixed(backend):
     shades = np.float32([0.5, 60, 120, 180])
     images = np.tile(shades[:, None, None, None], (1, 6, 6, 3))
@@ -295,6 +309,8 @@ def test_scores_and_declared_weights_are_mixed(backend):
         (CROP, [IMAGE, PLANE], "size alone"),
         (CROP, [IMAGE, IMAGE[:0]], "empty side"),
         (CROP, [IMAGE, None], "integers or floats"),
+        (CROP, {"image": np.zeros((8, 40, 80), np.uint8)}, "ambiguous"),
+        (CROP, {"image": np.zeros((64, 28, 28), np.uint8)}, "ambiguous"),
         (CROP, {"image": None}, "images"),
         (CROP, [], "cannot be augmented"),
         (CROP, (), "cannot be augmented"),
