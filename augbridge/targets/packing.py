@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from augbridge.core import pixels
-from augbridge.core.batch import STACK_KINDS, Batch, Pictures
+from augbridge.core.batch import STACK_KINDS, Batch, Pictures, stacked
 from augbridge.core.errors import DataError
 from augbridge.targets import checks, formats
 from augbridge.targets.deciding import Schemas
@@ -67,6 +67,9 @@ class Packed:
         for key, entry in schema.pictures.items():
             if entry.kind in STACK_KINDS:
                 results[key] = self._like_given(entry, results[key], self._given[key])
+            else:
+                # Pictures that no op has touched are still in their list.
+                results[key] = stacked(results[key])
         return formats.without_batch_axis(schema, results)
 
     def _pictures(self, key: str, entry: Entry, value: Any) -> Pictures:

@@ -265,6 +265,12 @@ def test_a_crop_of_a_large_tile_copies_no_whole_picture(key):
     assert peak < plane.size / 4
 
 
+@pytest.mark.parametrize("op", [FLIP, ab.Invert()], ids=repr)
+def test_lists_of_one_size_come_back_as_arrays(backend, op):
+    result = build(op, backend=backend)(images=[IMAGE] * 2, masks=[PLANE] * 2)
+    assert (result["images"].shape, result["masks"].shape) == ((2, 40, 80, 3), (2, 40, 80))
+
+
 def test_scores_and_declared_weights_are_mixed(backend):
     shades = np.float32([0.5, 60, 120, 180])
     images = np.tile(shades[:, None, None, None], (1, 6, 6, 3))
