@@ -1,6 +1,7 @@
 """Ranges of a parameter, and how a single number becomes one."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any, TypeAlias
@@ -21,6 +22,27 @@ def bounds(value: Range | None) -> Pair:
 def tidy(value: float) -> float:
     """Drop the noise of float arithmetic, so that 1 - 0.8 compares and prints as 0.2."""
     return float(f"{value:.12g}") + 0.0
+
+
+def is_pinned(span: Range | None) -> bool:
+    low, high = bounds(span)
+    return low == high
+
+
+def scaled(pair: Iterable[float], gain: float = 1.0, bias: float = 0.0) -> Pair:
+    low, high = sorted(tidy(value * gain + bias) for value in pair)
+    return low, high
+
+
+def span(pair: Range | Iterable[float] | None) -> str:
+    """A range in words, as in "-20 to 20"."""
+    assert isinstance(pair, Iterable)
+    low, high = pair
+    return f"{low:.4g}" if low == high else f"{low:.4g} to {high:.4g}"
+
+
+def percent(shares: Range | None) -> str:
+    return f"{span(100 * share for share in bounds(shares))}%"
 
 
 def is_number(value: object) -> bool:

@@ -4,10 +4,11 @@ import html
 import textwrap
 from dataclasses import dataclass
 
+from augbridge.core.ranges import span
 from augbridge.libraries.reader import Entry
 from augbridge.libraries.translation import sentence
-from augbridge.libraries.traps import Finding, span
-from augbridge.libraries.wording import in_words, sequence_in_words
+from augbridge.libraries.traps import Finding
+from augbridge.ops.choice import sequence_in_words
 from augbridge.spec import Spec
 
 _WIDTH = 100
@@ -55,7 +56,7 @@ class Audit:
     @property
     def _closing(self) -> list[str]:
         frame = self.spec.entry()
-        steady = "; ".join(in_words(op, frame) for op in self.spec.for_eval().ops) or "does nothing"
+        steady = "; ".join(op.in_words(frame) for op in self.spec.for_eval().ops) or "does nothing"
         return [f"Outside training, its spec {steady}.", *self.notes]
 
     @property

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias, TypeVar
 import numpy as np
 
 from augbridge.core.frame import Frame
-from augbridge.core.ranges import Pair, Range, bounds
+from augbridge.core.ranges import Pair, Range, bounds, is_pinned
 from augbridge.libraries.calls import Call
 from augbridge.ops import Op, Zoom
 
@@ -89,11 +89,6 @@ def reach(span: Range | None) -> float:
 def is_symmetric(span: Range | None) -> bool:
     low, high = bounds(span)
     return low == -high
-
-
-def is_pinned(span: Range | None) -> bool:
-    low, high = bounds(span)
-    return low == high
 
 
 def anywhere(op: Any) -> bool:

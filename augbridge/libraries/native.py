@@ -17,7 +17,7 @@ from augbridge.libraries.calls import Call, Name
 from augbridge.libraries.host import BYTES, Host, Options, blaming, from_config, host_of
 from augbridge.libraries.library import library_of
 from augbridge.libraries.matches import Match, nothing, stock
-from augbridge.ops.base import WRAPPERS, Op
+from augbridge.ops.base import WRAPPERS, Op, summary
 from augbridge.ops.foreign import Foreign
 
 _UINT8 = np.dtype(np.uint8)
@@ -153,6 +153,10 @@ class Native(Foreign):
     @property
     def _changes_units(self) -> bool:
         return self.normalizes or self.host.normalizes
+
+    def wording(self, frame: Frame) -> str:
+        about = summary(self.step) if self.host.is_stock and self.host.library == "albumentations" else ""
+        return f"runs {self.host.name} ({about})" if about else f"runs {self.host.name}"
 
 
 WRAPPERS.append(lambda entry: Native(entry) if library_of(entry) else None)

@@ -275,11 +275,6 @@ def normalizing(mean: Any, std: Any) -> Op:
     return ops.Normalize(*(tuple(map(tidy, np.ravel(each))) for each in (mean, std)))
 
 
-def scaled(pair: Iterable[float], gain: float = 1.0, bias: float = 0.0) -> Pair:
-    low, high = sorted(tidy(value * gain + bias) for value in pair)
-    return low, high
-
-
 def stays_uniform(span: Pair, convert: Callable[[Any], Any]) -> bool:
     """Whether uniform draws from `span` are still near enough to uniform once converted."""
     return not stock().drawn_as(span, convert, "").gaps

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
 
 from augbridge.core.frame import Frame
-from augbridge.core.ranges import Pair
+from augbridge.core.ranges import Pair, span
 
 Problems: TypeAlias = Iterator[str]
 Check: TypeAlias = Callable[[Any, Frame, Any], Problems]
@@ -48,11 +48,6 @@ class Traps(dict[str, _Trap]):
             applies = not trap.names or name in trap.names
             if applies and (problem := next(trap.check(step, frame, reader), "")):
                 yield Finding(code, title, problem, trap.fix, trap.left_out)
-
-
-def span(pair: Any) -> str:
-    low, high = pair
-    return f"{low:.4g}" if low == high else f"{low:.4g} to {high:.4g}"
 
 
 def images_of(value_range: Pair | None) -> str:

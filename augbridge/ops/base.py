@@ -99,6 +99,17 @@ class Op(Record):
         """What stands in for this op outside training."""
         return None
 
+    def wording(self, frame: Frame) -> str:
+        """What the op does, as a clause for an audit: "turns by -20 to 20 degrees counter-clockwise"."""
+        return f"applies {self.replace(p=1)!r}: {summary(self)}"
+
+    def in_words(self, frame: Frame) -> str:
+        """The wording, with the settings that ops share."""
+        return self._with_chance(self.wording(frame))
+
+    def _with_chance(self, text: str) -> str:
+        return text if self.p == 1 else f"{text} ({self.p:.0%} of images)"
+
     def to_arguments(self) -> dict[str, Any]:
         """What a spec file holds for this op."""
         return self.arguments()
@@ -147,6 +158,12 @@ class Container(Op, abstract=True):
     def __repr__(self) -> str:
         options = (f"{name}={value!r}" for name, value in self.arguments().items() if name != "ops")
         return f"{type(self).__name__}({', '.join([*map(repr, self.ops), *options])})"
+
+
+def summary(thing: object) -> str:
+    """The first sentence of a docstring, as a clause."""
+    line = (thing.__doc__ or "").strip().partition("\n")[0].partition(". ")[0].rstrip(".").replace("`", "")
+    return line[:1].lower() + line[1:]
 
 
 def nested(op: Op) -> Iterator[Op]:

@@ -13,9 +13,10 @@ from augbridge.core.errors import SpecError
 from augbridge.core.frame import Frame, either
 from augbridge.core.fusing import one_of_warps
 from augbridge.core.primitives import Primitive, only_where, size_after
-from augbridge.core.ranges import Range, Span, bounds
+from augbridge.core.ranges import Range, Span, bounds, percent, scaled, span
 from augbridge.core.records import Number
 from augbridge.ops.base import Container, Op, nested
+from augbridge.ops.colour import Brightness
 from augbridge.ops.foreign import Foreign
 from augbridge.ops.lowering import draw_op, lower_op, output_of
 
@@ -92,6 +93,9 @@ class Group(Choice):
         kept = [op for op in outside_training(self.ops) if op.moves_pixels]
         return Group(*kept) if kept and self.p == 1 else super().for_eval()
 
+    def wording(self, frame: Frame) -> str:
+        return sequence_in_words(self.ops, frame)
+
 
 class OneOf(Choice):
     """Apply one of the ops, each as likely as its share of `weights`. It keeps its own `p`.
@@ -142,6 +146,9 @@ class OneOf(Choice):
         resizes = self.p == 1 and len(kept) == len(self.ops) and all(op.moves_pixels for op in kept)
         return kept[0] if resizes and not self.mixes else super().for_eval()
 
+    def wording(self, frame: Frame) -> str:
+        return f"either {'; or '.join(op.in_words(frame) for op in self.ops)}"
+
 
 def one_of(draws: Draws, weights: Sequence[float]) -> list[Array]:
     pick, edges = draws.unit(), [0.0, *(total / sum(weights) for total in accumulate(weights))]
@@ -170,8 +177,24 @@ class SomeOf(Choice):
         count = draws.whole(self.count)
         return [rank < count for rank in draws.ranks(len(self.ops))]
 
+    def wording(self, frame: Frame) -> str:
+        return f"does {span(self.count)} of these: {'; '.join(op.in_words(frame) for op in self.ops)}"
+
 
 def outside_training(ops: Sequence[Op]) -> list[Op]:
     """What stands in for the ops there. One that moves only some images is random, and vanishes."""
     certain = (op for op in ops if op.p == 1 or op.mixes or isinstance(op, Foreign) or not op.moves_pixels)
     return [kept for op in certain if (kept := op.for_eval())]
+
+
+def sequence_in_words(ops: Sequence[Op], frame: Frame) -> str:
+    match ops:
+        # A gain and an offset that clip once are imported at a lower scale, which the third op undoes.
+        case [
+            Brightness(gain=tuple(gain), p=1),
+            Brightness(offset=tuple(offset), p=1),
+            Brightness(gain=(restore, most), p=1),
+        ] if restore == most != 0:
+            gains, offsets = span(scaled(gain, restore)), percent(scaled(offset, restore))
+            return f"multiplies the values by {gains} and adds {offsets} of the value range"
+    return ", then ".join(op.in_words(frame) for op in ops)

@@ -7,7 +7,7 @@ from augbridge.core.draws import Draws
 from augbridge.core.errors import DataError, SpecError
 from augbridge.core.frame import Frame
 from augbridge.core.primitives import LUMA, ColourMatrix, Hsv, Linear, Primitive, Sharpen, Stretch
-from augbridge.core.ranges import Range, Span, bounds
+from augbridge.core.ranges import Range, Span, bounds, percent, span
 from augbridge.core.records import Number
 from augbridge.ops.base import Op
 from augbridge.ops.geometry import check_fill_value
@@ -51,6 +51,11 @@ class Brightness(Colour):
         gain = draws.uniform(self.gain)
         return [Linear((gain,), ((1.0 - gain) * low if low else 0.0,), clip)]
 
+    def wording(self, frame: Frame) -> str:
+        if self.gain:
+            return f"multiplies the values by {span(self.gain)}"
+        return f"adds {percent(self.offset)} of the value range"
+
 
 class ChannelShift(Colour):
     """Add a separate `offset` to each channel, as a fraction of the value range.
@@ -65,6 +70,9 @@ class ChannelShift(Colour):
         low, high = clip = self.value_range(frame)
         bias = tuple(draws.uniform(self.offset) * (high - low) for _ in range(frame.channels or 0))
         return [Linear((1.0,) * len(bias), bias, clip)]
+
+    def wording(self, frame: Frame) -> str:
+        return f"adds {percent(self.offset)} of the value range to each channel separately"
 
 
 class Contrast(Colour):
@@ -86,6 +94,9 @@ class Contrast(Colour):
     def lower(self, draws: Draws, frame: Frame) -> list[Primitive]:
         luma = self.pivot == "luma" and frame.channels == 3
         return [Stretch(draws.uniform(self.factor), luma, self.value_range(frame))]
+
+    def wording(self, frame: Frame) -> str:
+        return f"multiplies the contrast by {span(self.factor)}"
 
 
 class Saturation(Colour):
@@ -115,6 +126,9 @@ class Saturation(Colour):
         rows = tuple(tuple(grey[j] + factor if i == j else grey[j] for j in range(3)) for i in range(3))
         return [ColourMatrix(rows, value_range)]
 
+    def wording(self, frame: Frame) -> str:
+        return f"multiplies the saturation by {span(self.factor)}"
+
 
 class Hue(Colour):
     """Turn the HSV hue. Positive `degrees` move red towards yellow. Grey images stay as they are.
@@ -135,6 +149,9 @@ class Hue(Colour):
         turns = draws.uniform(self.degrees) / 360.0
         return [Hsv(turns, 1.0, self.value_range(frame))]
 
+    def wording(self, frame: Frame) -> str:
+        return f"turns the hue by {span(self.degrees)} degrees"
+
 
 class Sharpness(Colour):
     """Blend with a smoothed copy, as Pillow does: a `factor` of 0 is smooth, 1 neutral and 2 sharp.
@@ -147,6 +164,9 @@ class Sharpness(Colour):
 
     def lower(self, draws: Draws, frame: Frame) -> list[Primitive]:
         return [Sharpen(draws.uniform(self.factor), self.value_range(frame))]
+
+    def wording(self, frame: Frame) -> str:
+        return f"sets the sharpness to {span(self.factor)}, where 1 changes nothing"
 
 
 class Grayscale(Op):
@@ -176,6 +196,9 @@ class Grayscale(Op):
     def for_eval(self) -> Op | None:
         return self if self.p == 1 else None
 
+    def wording(self, frame: Frame) -> str:
+        return "turns the image grey, in one channel" if self.channels else "turns the image grey"
+
 
 class ChannelShuffle(Op):
     """Put the channels in a random order.
@@ -192,6 +215,9 @@ class ChannelShuffle(Op):
             tuple(draws.xp.where(abs(rank - j) < 0.5, 1.0, 0.0) for j in range(len(ranks))) for rank in ranks
         )
         return [ColourMatrix(tuple(rows), None)]
+
+    def wording(self, frame: Frame) -> str:
+        return "shuffles the channels"
 
 
 class ChannelDropout(Op):

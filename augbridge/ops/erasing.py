@@ -9,7 +9,7 @@ from augbridge.core.draws import Draws
 from augbridge.core.frame import Frame
 from augbridge.core.matrices import Matrix
 from augbridge.core.primitives import Box, Erase, Lattice, Primitive, Scramble
-from augbridge.core.ranges import Range, Span, bounds
+from augbridge.core.ranges import Range, Span, bounds, percent, span
 from augbridge.core.records import Number
 from augbridge.ops.base import Op
 from augbridge.ops.geometry import check_fill_value
@@ -50,6 +50,11 @@ class Boxes(Erasing, abstract=True):
         y, height = place(self.height, self.y, draws.xp.length(frame.height))
         return self.erase(draws, frame, Box(x, y, width, height))
 
+    def box_in_words(self) -> str:
+        height, width = percent(self.height or self.size), percent(self.width or self.size)
+        paint = "noise" if self.fill_value == "noise" else f"{self.fill_value:g}"
+        return f"of {height} of the height and {width} of the width with {paint}"
+
 
 class Cutout(Boxes):
     """Paint one box inside the image with `fill_value`, or with uniform "noise".
@@ -63,6 +68,9 @@ class Cutout(Boxes):
 
     def lower(self, draws: Draws, frame: Frame) -> list[Primitive]:
         return [self.erase_one(draws, frame)]
+
+    def wording(self, frame: Frame) -> str:
+        return f"paints a box {self.box_in_words()}"
 
 
 class CoarseDropout(Boxes):
@@ -80,6 +88,9 @@ class CoarseDropout(Boxes):
         return [
             self.erase_one(draws, frame).only_where(draws.xp, count > float(i), frame) for i in range(most)
         ]
+
+    def wording(self, frame: Frame) -> str:
+        return f"paints {span(self.holes)} boxes {self.box_in_words()}"
 
 
 class RandomErasing(Erasing):

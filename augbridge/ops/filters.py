@@ -10,7 +10,7 @@ from augbridge.core.arrays import Value
 from augbridge.core.draws import Draws
 from augbridge.core.frame import Frame
 from augbridge.core.primitives import Filter, Jpeg, Noise, Primitive, SeparableFilter
-from augbridge.core.ranges import Range, Span, bounds
+from augbridge.core.ranges import Range, Span, bounds, percent, span
 from augbridge.ops.base import Op
 from augbridge.ops.colour import Colour
 
@@ -43,6 +43,9 @@ class GaussianBlur(Op):
         centre = 1.0 / (1.0 + 2.0 * reduce(add, tail))
         tail = [weight * centre for weight in tail]
         return [SeparableFilter((*tail[::-1], centre, *tail))]
+
+    def wording(self, frame: Frame) -> str:
+        return f"blurs with a sigma of {span(self.sigma)} pixels"
 
 
 class MotionBlur(Op):
@@ -85,6 +88,9 @@ class GaussianNoise(Colour):
     def lower(self, draws: Draws, frame: Frame) -> list[Primitive]:
         low, high = clip = self.value_range(frame)
         return [Noise(draws.uniform(self.std) * (high - low), draws.key(), clip)]
+
+    def wording(self, frame: Frame) -> str:
+        return f"adds noise with a deviation of {percent(self.std)} of the range"
 
 
 class JpegCompression(Colour):

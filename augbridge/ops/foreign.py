@@ -131,6 +131,9 @@ class Custom(Foreign):
         self.check_result(before, result, self.output(frame))
         return result
 
+    def wording(self, frame: Frame) -> str:
+        return f"calls {self.name}"
+
 
 def leaves(value_range: tuple[float, float], image: np.ndarray, result: np.ndarray) -> bool:
     """Whether a step took `image` out of the value range."""

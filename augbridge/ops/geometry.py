@@ -6,18 +6,24 @@ from functools import reduce
 from operator import matmul
 from typing import Annotated, Any, ClassVar
 
-from augbridge.core.arrays import Size
+from augbridge.core.arrays import Size, Value
 from augbridge.core.draws import Draws
 from augbridge.core.errors import SpecError
 from augbridge.core.frame import FillMode, Frame, Interpolation, Sampling, either
 from augbridge.core.matrices import Matrix
 from augbridge.core.primitives import Primitive, Warp, choose
-from augbridge.core.ranges import Range, Span, bounds
+from augbridge.core.ranges import Range, Span, bounds, is_pinned, percent, scaled, span
 from augbridge.core.records import Number
 from augbridge.ops.base import Container, Op, Probability
 
 COPYING = Sampling("edge", interpolation="nearest")
 _RADIANS = math.pi / 180
+_FILLS_IN_WORDS = {
+    "edge": "the nearest edge pixel",
+    "reflect": "a reflection",
+    "mirror": "a reflection about the edge pixel",
+    "wrap": "the opposite side",
+}
 
 
 class Filling(Op, abstract=True):
@@ -42,6 +48,12 @@ class Filling(Op, abstract=True):
         elif self.fill_value is not None:
             raise SpecError(f'{self!r} has fill="{sampling.fill}", which uses no value. Add fill="constant".')
         return frame
+
+    def in_words(self, frame: Frame) -> str:
+        if not self.fill:
+            return super().in_words(frame)
+        fill = _FILLS_IN_WORDS.get(self.fill, f"the value {self.fill_value or 0:g}")
+        return self._with_chance(f"{self.wording(frame)}, filling with {fill}")
 
 
 def check_fill_value(op: Op, value: float, frame: Frame) -> None:
@@ -82,6 +94,9 @@ class HorizontalFlip(Flip):
     def matrix(self, draws: Draws, frame: Frame) -> Matrix:
         return Matrix(xx=-1.0)
 
+    def wording(self, frame: Frame) -> str:
+        return "mirrors left and right"
+
 
 class VerticalFlip(Flip):
     """Swap top and bottom.
@@ -92,6 +107,9 @@ class VerticalFlip(Flip):
 
     def matrix(self, draws: Draws, frame: Frame) -> Matrix:
         return Matrix(yy=-1.0)
+
+    def wording(self, frame: Frame) -> str:
+        return "mirrors top and bottom"
 
 
 class Rotate90(Op):
@@ -122,6 +140,10 @@ class Rotate90(Op):
         sizes = [frame.size, (frame.width, frame.height)]
         return sizes if fewest != most else [sizes[int(fewest) % 2]]
 
+    def wording(self, frame: Frame) -> str:
+        text = f"turns by {span(scaled(bounds(self.turns), 90))} degrees"
+        return text if is_pinned(self.turns) else f"{text}, in quarter turns"
+
 
 class Transpose(Op):
     """Swap rows and columns.
@@ -138,6 +160,9 @@ class Transpose(Op):
     def lower(self, draws: Draws, frame: Frame) -> list[Primitive]:
         matrix = Matrix(xx=0.0, xy=1.0, yx=1.0, yy=0.0)
         return [Warp(matrix, self.output(frame).size, COPYING, whole_pixels=True, stays_inside=True)]
+
+    def wording(self, frame: Frame) -> str:
+        return "swaps rows and columns"
 
 
 class Interpolating(Filling, abstract=True):
@@ -163,6 +188,9 @@ class Rotate(Resampling):
         cos, sin = draws.xp.cos(angle), draws.xp.sin(angle)
         return Matrix(xx=cos, xy=-sin, yx=sin, yy=cos)
 
+    def wording(self, frame: Frame) -> str:
+        return f"turns by {span(self.degrees)} degrees counter-clockwise"
+
 
 class Shift(Resampling):
     """Move by fractions of the width and height. Positive moves the content right and down.
@@ -177,6 +205,15 @@ class Shift(Resampling):
     def matrix(self, draws: Draws, frame: Frame) -> Matrix:
         width, height = draws.xp.length(frame.width), draws.xp.length(frame.height)
         return Matrix(x0=draws.uniform(self.x) * -width, y0=draws.uniform(self.y) * -height)
+
+    def wording(self, frame: Frame) -> str:
+        parts = []
+        axes = (self.x, frame.width, "width", "right"), (self.y, frame.height, "height", "down")
+        for shares, side, name, way in axes:
+            if any(bounds(shares)):
+                pixels = f" ({span(share * side for share in bounds(shares))} pixels)" if side else ""
+                parts.append(f"{way} by {percent(shares)} of the {name}{pixels}")
+        return f"moves {' and '.join(parts) or 'nothing'}"
 
 
 class Zoom(Resampling):
@@ -197,11 +234,17 @@ class Zoom(Resampling):
         self.check_one_of("scale", "view")
 
     def matrix(self, draws: Draws, frame: Frame) -> Matrix:
-        def view() -> Any:
+        def view() -> Value:
             return draws.uniform(self.view) if self.view else 1.0 / draws.uniform(self.scale)
 
         across = view()
         return Matrix(xx=across, yy=view() if self.per_axis else across)
+
+    def wording(self, frame: Frame) -> str:
+        sizes = self.scale or (1 / bounds(self.view)[1], 1 / bounds(self.view)[0])
+        return (
+            f"scales {'width and height separately' if self.per_axis else 'the content'} to {percent(sizes)}"
+        )
 
 
 class Shear(Resampling):
@@ -220,8 +263,8 @@ class Shear(Resampling):
             raise SpecError(f"{self!r} can flatten the image to a line. Keep x + y below 90 degrees.")
 
     def matrix(self, draws: Draws, frame: Frame) -> Matrix:
-        def slope(span: Range) -> Any:
-            angle = draws.uniform(span) * _RADIANS
+        def slope(degrees: Range) -> Value:
+            angle = draws.uniform(degrees) * _RADIANS
             return draws.xp.sin(angle) / draws.xp.cos(angle)
 
         x, y = slope(self.x), slope(self.y)
@@ -229,6 +272,11 @@ class Shear(Resampling):
             return Matrix(xy=x)
         stretch = 1.0 / (1.0 - x * y)
         return Matrix(xx=stretch, xy=x * stretch, yx=y * stretch, yy=stretch)
+
+    def wording(self, frame: Frame) -> str:
+        axes = {"x": bounds(self.x), "y": bounds(self.y)}
+        parts = (f"{span(degrees)} degrees along {axis}" for axis, degrees in axes.items() if any(degrees))
+        return f"shears by {' and '.join(parts)}"
 
 
 class Affine(Container, Resampling):
@@ -268,3 +316,13 @@ class Affine(Container, Resampling):
             return matrix if op.p == 1 else choose(draws.xp, draws.chance(op.p), matrix, Matrix())
 
         return reduce(matmul, map(gated, self.ops))
+
+    def wording(self, frame: Frame) -> str:
+        ops, last, about = self.ops, self.ops[-1], ""
+        if len(ops) > 2 and isinstance(last, Shift) and is_pinned(last.x) and is_pinned(last.y):
+            x, y = bounds(last.x), bounds(last.y)
+            # A fixed shift and its reverse move the point that the ops between them work about.
+            if ops[0] == Shift(scaled(x, -1), scaled(y, -1)):
+                ops, across, down = ops[1:-1], 50 + 100 * x[0], 50 + 100 * y[0]
+                about = f" about the point at {across:.0f}% of the width and {down:.0f}% of the height"
+        return f"in one warp{about}, {', then '.join(op.in_words(frame) for op in ops)}"

@@ -9,7 +9,7 @@ from augbridge.core.draws import Draws
 from augbridge.core.frame import Frame, Sampling
 from augbridge.core.matrices import Matrix
 from augbridge.core.primitives import TIE_BREAK, Box, Primitive, Warp
-from augbridge.core.ranges import Range, Span, bounds
+from augbridge.core.ranges import Range, Span, is_pinned
 from augbridge.core.records import Side
 from augbridge.ops.base import Op
 from augbridge.ops.geometry import Filling, Interpolating
@@ -67,6 +67,9 @@ class OneSide(Scaling, abstract=True):
 
     def for_eval(self) -> Op:
         return self
+
+    def wording(self, frame: Frame) -> str:
+        return f"resizes the {'shorter' if self.covers else 'longer'} side to {self.size} pixels"
 
 
 class ResizeLongest(OneSide):
@@ -131,8 +134,11 @@ class PadTo(Filling):
         return Warp(Matrix(x0=-left, y0=-top), size, sampling, whole_pixels=True)
 
     def for_eval(self) -> Op:
-        x, y = (span if span and len(set(bounds(span))) == 1 else None for span in (self.x, self.y))
+        x, y = (place if place and is_pinned(place) else None for place in (self.x, self.y))
         return self.replace(x=x, y=y)
+
+    def wording(self, frame: Frame) -> str:
+        return f"pads to at least {self.height}x{self.width}"
 
 
 class Letterbox(FixedSize, Interpolating):

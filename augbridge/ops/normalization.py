@@ -110,6 +110,10 @@ class Rescale(LinearUnits):
     def coefficients(self) -> tuple[tuple[float, ...], tuple[float, ...]]:
         return (self.scale,), (self.offset,)
 
+    def wording(self, frame: Frame) -> str:
+        text = f"multiplies by {self.scale:.4g}"
+        return f"{text} and adds {self.offset:.4g}" if self.offset else text
+
 
 class Normalize(LinearUnits):
     """Compute `(x - mean) / std`, in the units that reach this op. `Spec.fit` fills in what is left out.
@@ -153,6 +157,13 @@ class Normalize(LinearUnits):
         # A channel that never varies is centred and left unscaled.
         return self.replace(mean=self.mean or mean, std=self.std or np.where(std > 0, std, 1))
 
+    def wording(self, frame: Frame) -> str:
+        mean, std = (
+            ", ".join(f"{value:.4g}" for value in np.ravel(values)) if values else "a value yet to be fitted"
+            for values in (self.mean, self.std)
+        )
+        return f"subtracts {mean} and divides by {std}"
+
 
 class Standardize(Normalization):
     """Give each image zero mean and unit variance, over all its pixels and channels.
@@ -163,6 +174,9 @@ class Standardize(Normalization):
 
     def lower(self, draws: Draws, frame: Frame) -> list[Primitive]:
         return [UnitVariance()]
+
+    def wording(self, frame: Frame) -> str:
+        return "gives each image a mean of 0 and a deviation of 1"
 
 
 @dataclass(frozen=True, repr=False)
@@ -235,3 +249,6 @@ class ZCAWhiten(Normalization):
     def fit(self, batches: Iterable[np.ndarray]) -> Self:
         mean, matrix = statistics.whitening(batches, self.epsilon)
         return self.replace(mean=mean, matrix=matrix)
+
+    def wording(self, frame: Frame) -> str:
+        return "subtracts each channel's mean and decorrelates the pixels"

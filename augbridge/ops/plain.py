@@ -85,7 +85,9 @@ def _hint(value: Any) -> str:
     texts = [each for each in (value if isinstance(value, list) else [value]) if isinstance(each, str)]
     if any(text.startswith("(") for text in texts):
         return " In a file, a pair is written [low, high]."
-    return " Write numbers without quotes." * any(re.fullmatch(r"-?[\d.]+", text) for text in texts)
+    if any(re.fullmatch(r"-?[\d.]+", text) for text in texts):
+        return " Write numbers without quotes."
+    return ""
 
 
 @contextmanager

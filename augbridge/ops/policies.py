@@ -66,6 +66,9 @@ class ColorJitter(Colour):
             done = draws.xp.where(is_next, done + 1.0, done)
         return primitives
 
+    def wording(self, frame: Frame) -> str:
+        return f"in a random order, {', '.join(op.in_words(frame) for op in self.parts)}"
+
 
 class _Limits(NamedTuple):
     """What a policy's ops do at a magnitude of 1."""

@@ -12,7 +12,7 @@ from augbridge.core.errors import DataError, SpecError
 from augbridge.core.frame import Frame, Interpolation, Sampling
 from augbridge.core.matrices import Matrix
 from augbridge.core.primitives import TIE_BREAK, Box, Primitive, Warp, choose
-from augbridge.core.ranges import Range, Span, bounds
+from augbridge.core.ranges import Range, Span, bounds, percent, span
 from augbridge.core.records import MAX_SIDE, Side, Whole
 from augbridge.ops.base import Op
 from augbridge.ops.geometry import COPYING, Filling
@@ -90,6 +90,10 @@ class Resize(FixedSize, Scaling):
     def for_eval(self) -> Op:
         return self
 
+    def wording(self, frame: Frame) -> str:
+        text = f"resizes to {self.height}x{self.width}"
+        return f"crops the centre and {text}" if self.crop else text
+
 
 def _central_box(
     xp: Namespace, frame: Frame, narrowest: float, widest: float, round_up_from: float = 0.5
@@ -141,6 +145,9 @@ class CenterCrop(Crop):
 
         return half(room_across), half(room_down)
 
+    def wording(self, frame: Frame) -> str:
+        return f"cuts {self.height}x{self.width} from the centre"
+
 
 class RandomCrop(Crop):
     """Cut out a window at a random place. `x` and `y` narrow the place: 0 is left or top, 1 the far side.
@@ -154,6 +161,9 @@ class RandomCrop(Crop):
 
     def corner(self, draws: Draws, room_across: Value, room_down: Value) -> tuple[Value, Value]:
         return draws.position(self.x, room_across), draws.position(self.y, room_down)
+
+    def wording(self, frame: Frame) -> str:
+        return f"cuts {self.height}x{self.width} from a random place"
 
 
 def random_box(draws: Draws, frame: Frame, ranges: Any, fallback: Box) -> Box:
@@ -195,6 +205,12 @@ class RandomResizedCrop(FixedSize, Scaling):
     def for_eval(self) -> Op:
         return Resize(self.height, self.width, crop=True, interpolation=self.interpolation)
 
+    def wording(self, frame: Frame) -> str:
+        return (
+            f"cuts out {percent(self.area)} of the area, {span(self.aspect)} times as wide as high, "
+            f"and resizes it to {self.height}x{self.width}"
+        )
+
 
 class Pad(Filling):
     """Add `pixels` of fill on every side.
@@ -216,6 +232,9 @@ class Pad(Filling):
 
     def for_eval(self) -> Op:
         return self
+
+    def wording(self, frame: Frame) -> str:
+        return f"adds {self.pixels} pixels on every side"
 
 
 class RandomSide(Scaling, abstract=True):

@@ -18,7 +18,7 @@ from augbridge.core.primitives import (
     Primitive,
     Quantize,
 )
-from augbridge.core.ranges import Range, Span
+from augbridge.core.ranges import Range, Span, percent, span
 from augbridge.core.records import Whole
 from augbridge.ops.colour import Colour
 
@@ -35,6 +35,9 @@ class Gamma(Colour):
     def lower(self, draws: Draws, frame: Frame) -> list[Primitive]:
         return [Power(draws.uniform(self.gamma), self.value_range(frame))]
 
+    def wording(self, frame: Frame) -> str:
+        return f"applies a gamma of {span(self.gamma)}"
+
 
 class Invert(Colour):
     """Swap black and white.
@@ -46,6 +49,9 @@ class Invert(Colour):
     def lower(self, draws: Draws, frame: Frame) -> list[Primitive]:
         value_range = self.value_range(frame)
         return [Linear((-1.0,), (sum(value_range),), value_range)]
+
+    def wording(self, frame: Frame) -> str:
+        return "inverts the values"
 
 
 class Solarize(Colour):
@@ -61,6 +67,9 @@ class Solarize(Colour):
         low, high = value_range = self.value_range(frame)
         return [Fold(draws.uniform(self.threshold) * (high - low) + low, value_range)]
 
+    def wording(self, frame: Frame) -> str:
+        return f"inverts the values above {percent(self.threshold)} of the range"
+
 
 class Posterize(Colour):
     """Keep the highest `bits` of each value's 8-bit level.
@@ -74,6 +83,9 @@ class Posterize(Colour):
     def lower(self, draws: Draws, frame: Frame) -> list[Primitive]:
         step = draws.xp.round(draws.xp.exp((8.0 - draws.whole(self.bits)) * math.log(2)))
         return [Quantize(self.value_range(frame), step)]
+
+    def wording(self, frame: Frame) -> str:
+        return f"keeps {span(self.bits)} of 8 bits"
 
 
 class AutoContrast(Colour):

@@ -6,10 +6,10 @@ from operator import add
 
 from augbridge import ops
 from augbridge.core.frame import Frame
-from augbridge.core.ranges import bounds
+from augbridge.core.ranges import bounds, is_pinned
 from augbridge.libraries.albumentations.tables import EXPORTS, is_bytes, transform
 from augbridge.libraries.calls import call
-from augbridge.libraries.matches import Match, is_pinned
+from augbridge.libraries.matches import Match
 from augbridge.libraries.native import Native, as_itself
 
 

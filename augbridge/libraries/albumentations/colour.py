@@ -8,12 +8,12 @@ import numpy as np
 
 from augbridge import ops
 from augbridge.core.frame import Frame
-from augbridge.core.ranges import Pair, bounds
+from augbridge.core.ranges import Pair, bounds, scaled
 from augbridge.libraries.albumentations.tables import EXPORTS, IMPORTS, is_bytes, on_colours, transform
 from augbridge.libraries.calls import Call, call
 from augbridge.libraries.host import UNIT
 from augbridge.libraries.matches import MAX_DISTANCE, Match, mapped, stock
-from augbridge.libraries.reader import normalizing, scaled
+from augbridge.libraries.reader import normalizing
 from augbridge.ops import Op
 
 if TYPE_CHECKING:

@@ -6,10 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 from augbridge import ops
 from augbridge.core.frame import Frame
-from augbridge.core.ranges import Pair, bounds
+from augbridge.core.ranges import Pair, bounds, scaled
 from augbridge.libraries.albumentations.tables import EXPORTS, IMPORTS, on_colours, transform
 from augbridge.libraries.matches import MAX_DISTANCE, Match, anywhere, mapped, stock
-from augbridge.libraries.reader import scaled
 from augbridge.ops import Op
 
 if TYPE_CHECKING:

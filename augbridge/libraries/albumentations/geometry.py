@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from augbridge import ops
 from augbridge.core.frame import Frame
-from augbridge.core.ranges import Pair, bounds, tidy
+from augbridge.core.ranges import Pair, bounds, is_pinned, scaled, tidy
 from augbridge.libraries.albumentations.tables import (
     EXPORTS,
     IMPORTS,
@@ -21,14 +21,13 @@ from augbridge.libraries.matches import (
     Arguments,
     Match,
     affine_arguments,
-    is_pinned,
     mapped,
     nothing,
     reach,
     stock,
     zoom_as,
 )
-from augbridge.libraries.reader import as_one_warp, scaled
+from augbridge.libraries.reader import as_one_warp
 from augbridge.ops import Op
 from augbridge.ops.geometry import Resampling
 

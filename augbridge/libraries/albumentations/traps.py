@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, Any
 import cv2
 
 from augbridge.core.frame import Frame
+from augbridge.core.ranges import span
 from augbridge.libraries.albumentations.geometry import unnamed_axes
 from augbridge.libraries.albumentations.host import UNIT_CHANGES, A, is_stock, needs_range
 from augbridge.libraries.host import BYTES, UNIT
-from augbridge.libraries.traps import Problems, Traps, images_of, names_of, span
+from augbridge.libraries.traps import Problems, Traps, images_of, names_of
 
 if TYPE_CHECKING:
     from augbridge.libraries.albumentations.reader import TransformReader

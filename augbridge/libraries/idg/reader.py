@@ -13,14 +13,14 @@ import numpy as np
 
 from augbridge import ops
 from augbridge.core.errors import SpecError
-from augbridge.core.ranges import Pair, tidy
+from augbridge.core.ranges import Pair, scaled, tidy
 from augbridge.libraries.host import BYTES, CHANNELS_LAST, UNIT, blaming
 from augbridge.libraries.idg.host import GeneratorHost, ImageDataGenerator
 from augbridge.libraries.idg.objects import specs_inside
 from augbridge.libraries.idg.tables import FILL_MODES, UNSEEN_PIXELS
 from augbridge.libraries.idg.traps import TRAPS
 from augbridge.libraries.matches import MAX_DISTANCE
-from augbridge.libraries.reader import Entry, Reader, Visit, as_one_warp, scaled
+from augbridge.libraries.reader import Entry, Reader, Visit, as_one_warp
 from augbridge.libraries.traps import Finding
 from augbridge.ops import Op
 from augbridge.ops.lowering import output_of

@@ -5,14 +5,13 @@ from typing import Any
 
 from augbridge import ops
 from augbridge.core.frame import Frame
-from augbridge.core.ranges import bounds
+from augbridge.core.ranges import bounds, is_pinned
 from augbridge.libraries.calls import call
 from augbridge.libraries.matches import (
     Arguments,
     ExportRules,
     Match,
     affine_arguments,
-    is_pinned,
     is_symmetric,
     mapped,
     nothing,

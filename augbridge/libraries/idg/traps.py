@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from augbridge.core.frame import Frame
+from augbridge.core.ranges import span
 from augbridge.libraries.host import BYTES
 from augbridge.libraries.idg.host import GeneratorHost
 from augbridge.libraries.idg.objects import specs_inside
 from augbridge.libraries.idg.tables import UNSEEN_PIXELS
-from augbridge.libraries.traps import Problems, Traps, span
+from augbridge.libraries.traps import Problems, Traps
 
 if TYPE_CHECKING:
     from augbridge.libraries.idg.reader import GeneratorReader

@@ -7,11 +7,11 @@ import numpy as np
 from augbridge import ops
 from augbridge.core.frame import Frame
 from augbridge.core.optional import require
-from augbridge.core.ranges import Pair, bounds, is_number, tidy
+from augbridge.core.ranges import Pair, bounds, is_number, scaled, tidy
 from augbridge.libraries.calls import Call
 from augbridge.libraries.keras.tables import EXPORTS, IMPORTS, either_way, in_range, layer, rate
 from augbridge.libraries.matches import Match, is_symmetric, mapped, nothing, reach, stock
-from augbridge.libraries.reader import Reader, normalizing, scaled, stays_uniform
+from augbridge.libraries.reader import Reader, normalizing, stays_uniform
 from augbridge.ops import Op
 
 _OF_WEIGHTS = [f"{a}_{b}" for a in ("beta", "gamma") for b in ("initializer", "regularizer", "constraint")]

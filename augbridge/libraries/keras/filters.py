@@ -6,11 +6,11 @@ import numpy as np
 
 from augbridge import ops
 from augbridge.core.frame import Frame
-from augbridge.core.ranges import Pair, bounds
+from augbridge.core.ranges import Pair, bounds, scaled
 from augbridge.libraries.calls import Call
 from augbridge.libraries.keras.tables import EXPORTS, IMPORTS, in_range, layer, rate
 from augbridge.libraries.matches import Match, anywhere, mapped, stock
-from augbridge.libraries.reader import Reader, scaled, stays_uniform
+from augbridge.libraries.reader import Reader, stays_uniform
 from augbridge.ops import Op
 
 _DARK_RIM = "it takes the outside for black, which marks the rim"

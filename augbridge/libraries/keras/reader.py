@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from augbridge.core.optional import require
-from augbridge.core.ranges import Pair, is_number
+from augbridge.core.ranges import Pair, is_number, scaled
 from augbridge.libraries.host import BYTES, UNIT
 from augbridge.libraries.keras import models
 from augbridge.libraries.keras.host import LayerHost
@@ -12,7 +12,7 @@ from augbridge.libraries.keras.layers import declared_range, leaves_of, package_
 from augbridge.libraries.keras.traps import PIPELINE_TRAPS, SHARED_TRAPS, TRAPS
 from augbridge.libraries.keras_cv.traps import TRAPS as KERAS_CV_TRAPS
 from augbridge.libraries.library import LIBRARIES
-from augbridge.libraries.reader import Reader, Visit, scaled
+from augbridge.libraries.reader import Reader, Visit
 from augbridge.libraries.translation import ImageSize
 from augbridge.libraries.traps import Finding
 from augbridge.ops import Op

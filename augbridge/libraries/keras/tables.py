@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from augbridge.core.ranges import Pair, is_number, tidy
+from augbridge.core.ranges import Pair, is_number, scaled, tidy
 from augbridge.libraries.calls import Call, call
 from augbridge.libraries.matches import ExportRules
-from augbridge.libraries.reader import ImportRules, Reader, scaled
+from augbridge.libraries.reader import ImportRules, Reader
 from augbridge.ops import Op
 
 EXPORTS, IMPORTS = ExportRules(), ImportRules()

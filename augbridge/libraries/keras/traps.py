@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from augbridge.core.frame import Frame
+from augbridge.core.ranges import span
 from augbridge.libraries.keras.colour import has_statistics
 from augbridge.libraries.keras.host import LayerHost
 from augbridge.libraries.keras.layers import children_of, declared_range, keras, package_of, stock_name
 from augbridge.libraries.keras.tables import either_way
-from augbridge.libraries.traps import Problems, Traps, images_of, names_of, span
+from augbridge.libraries.traps import Problems, Traps, images_of, names_of
 
 if TYPE_CHECKING:
     from augbridge.libraries.keras.reader import LayerReader

@@ -5,14 +5,14 @@ from typing import Any
 
 from augbridge import ops
 from augbridge.core.frame import Frame
-from augbridge.core.ranges import Pair, bounds, is_number
+from augbridge.core.ranges import Pair, bounds, is_number, is_pinned, scaled
 from augbridge.libraries.host import BYTES, UNIT
 from augbridge.libraries.keras import colour as like_keras
 from augbridge.libraries.keras import tables as keras_tables
 from augbridge.libraries.keras.tables import in_range
 from augbridge.libraries.keras_cv.tables import EXPORTS, IMPORTS, layer, moved
-from augbridge.libraries.matches import Match, is_pinned, is_symmetric, mapped, reach, stock
-from augbridge.libraries.reader import Reader, scaled
+from augbridge.libraries.matches import Match, is_symmetric, mapped, reach, stock
+from augbridge.libraries.reader import Reader
 from augbridge.ops import Op
 
 _COARSE_JPEG = "it never draws the highest quality, and decodes with a coarser transform"
