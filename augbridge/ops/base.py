@@ -64,7 +64,7 @@ class Op(Record):
     def sketch(self) -> list[Primitive] | None:
         """The primitives of one draw on a made-up image, which show what kind of op this is.
 
-        None if the op cannot take that image. Its own error speaks if it cannot take the real ones either.
+        None if the op cannot take that image. If it cannot take the real ones either, it raises then.
         """
         try:
             with np.errstate(all="ignore"):
@@ -88,7 +88,7 @@ class Op(Record):
 
     def output(self, frame: Frame) -> Frame:
         """What is known after this op. Raises if the op cannot take such images."""
-        # An op that leaves this method alone may still lower to another size.
+        # An op that does not override this method may still resize. Its size is then unknown in advance.
         if type(self).output is Op.output and self.sketch:
             size = size_after(self.sketch, _SKETCHED.size)
             if not all(np.array_equal(*sides) for sides in zip(size, _SKETCHED.size, strict=True)):
@@ -96,7 +96,7 @@ class Op(Record):
         return frame
 
     def for_eval(self) -> "Op | None":
-        """What stands in for this op outside training."""
+        """The op that takes this one's place in validation and prediction. None drops it."""
         return None
 
     def wording(self, frame: Frame) -> str:

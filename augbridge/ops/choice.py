@@ -89,7 +89,7 @@ class Group(Choice):
         return [None] * len(self.ops)
 
     def for_eval(self) -> Op | None:
-        # All else in a choice is for training alone, but the size has to stay.
+        # Outside training only the ops that set the size are kept, so that the model gets the same shape.
         kept = [op for op in outside_training(self.ops) if op.moves_pixels]
         return Group(*kept) if kept and self.p == 1 else super().for_eval()
 
@@ -141,7 +141,7 @@ class OneOf(Choice):
         return primitives
 
     def for_eval(self) -> Op | None:
-        # A choice among ways to a size leaves the first of them.
+        # If every option sets the size, the first one is used outside training.
         kept = outside_training(self.ops)
         resizes = self.p == 1 and len(kept) == len(self.ops) and all(op.moves_pixels for op in kept)
         return kept[0] if resizes and not self.mixes else super().for_eval()
@@ -182,7 +182,7 @@ class SomeOf(Choice):
 
 
 def outside_training(ops: Sequence[Op]) -> list[Op]:
-    """What stands in for the ops there. One that moves only some images is random, and vanishes."""
+    """The ops for validation and prediction. A resize with `p` below 1 is random, so it is dropped."""
     certain = (op for op in ops if op.p == 1 or op.mixes or isinstance(op, Foreign) or not op.moves_pixels)
     return [kept for op in certain if (kept := op.for_eval())]
 

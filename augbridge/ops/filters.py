@@ -32,7 +32,7 @@ class GaussianBlur(Op):
     def lower(self, draws: Draws, frame: Frame) -> list[Primitive]:
         sigma = draws.xp.maximum(draws.uniform(self.sigma), 0.01)
         falloff = -0.5 / (sigma * sigma)
-        # A small draw is cut off as it would be if it were pinned, which also spares the engine its zeros.
+        # Each draw is cut off at 3.5 of its own sigma, not of the largest. The cpu engine skips zero weights.
         reach = sigma * 3.5 + 1e-3
         tail = [
             draws.xp.where(reach > float(i), draws.xp.exp(falloff * float(i * i)), 0.0)

@@ -203,7 +203,8 @@ class ScaleJitter(FixedSize, Interpolating):
         tie = TIE_BREAK if sampling.interpolation == "nearest" else 0.0
         scale = Matrix(xx=xp.length(frame.width) / width, x0=tie, yy=xp.length(frame.height) / height, y0=tie)
         size, edge = (self.height, self.width), Sampling("edge", interpolation=sampling.interpolation)
-        # Tensors cannot hold the resized image, whose size is drawn. So it is a window of the first result.
+        # The resized image has a drawn size, which a batch of tensors cannot have. So the first warp fills
+        # the whole output, and the second keeps the part that shows the image and pads around it.
         left, top = xp.maximum(-x, 0.0), xp.maximum(-y, 0.0)
         shown = Box(left, top, xp.minimum(width, float(self.width)), xp.minimum(height, float(self.height)))
         padding = replace(sampling, interpolation="nearest")

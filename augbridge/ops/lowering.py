@@ -18,7 +18,7 @@ def output_of(op: Op, frame: Frame, *, optional: bool = False) -> Frame:
 
 
 def draw_op(op: Op, draws: Draws, frame: Frame, chosen: Array | None) -> tuple[list[Primitive], Array | None]:
-    """The op's primitives, and which of the `chosen` samples its `p` lets get them. None is all."""
+    """The op's primitives, and the samples that get them: those `chosen` that also pass `p`. None is all."""
     if op.spares_grey and frame.channels == 1:
         return [], chosen
     with draws.for_op(op) as outcome:

@@ -44,7 +44,7 @@ class Normalization(Op, abstract=True):
 
     @property
     def moves_pixels(self) -> bool:
-        """There are no primitives to tell by until the op is fitted."""
+        """Stated here, because an op that is not yet fitted has no primitives to derive it from."""
         return False
 
     @property

@@ -20,7 +20,8 @@ from augbridge.ops.geometry import Interpolating, Motion, Rotate, Shear, Shift
 from augbridge.ops.lowering import lower_op
 from augbridge.ops.tone import AutoContrast, Equalize, Posterize, Solarize
 
-# The shortest sequences that hold every order of that many things.
+# For 0 to 4 steps, the shortest sequence that has every order of them as a subsequence. A batch runs the
+# whole sequence, and each image takes part in the entries that spell out its own order.
 _EVERY_ORDER = ("", "0", "010", "0120102", "012301203102")
 
 
@@ -110,7 +111,7 @@ class Policy(Interpolating, Colour, abstract=True):
     def one_step(
         self, draws: Draws, frame: Frame, limits: _Limits, magnitude: Array, idle: int = 1
     ) -> list[Primitive]:
-        """One op of the menu, or with `idle` more chances none. All that move pixels share one warp."""
+        """Pick an op of the menu, or one of `idle` blanks. The geometric ops share one warp."""
         xp, menu = draws.xp, _menu(limits)
         either_way = _Steered(xp, 0.5 + xp.where(draws.chance(0.5), magnitude, -magnitude) / 2)
         from_the_top = _Steered(xp, 1.0 - magnitude)

@@ -5,11 +5,13 @@ from collections.abc import Iterable
 from augbridge.core.arrays import Array, Size
 from augbridge.core.primitives import Filter, SeparableFilter
 from augbridge.engines.graph.namespaces import TensorNamespace
+from augbridge.engines.graph.registry import runs
 from augbridge.engines.graph.taps import filled_indices
 
 _TERMS_A_LOOP = 64
 
 
+@runs(SeparableFilter, builds_table=True)
 def separable_filter(xp: TensorNamespace, step: SeparableFilter, images: Array) -> Array:
     count, height, width, channels = xp.shape(images)
     size, weights = len(step.weights), xp.table(step.weights, count)
@@ -21,6 +23,7 @@ def separable_filter(xp: TensorNamespace, step: SeparableFilter, images: Array) 
     return xp.reshape(xp.barrier(_weighted(xp, weights, shifted)), xp.shape(images))
 
 
+@runs(Filter, builds_table=True)
 def square_filter(xp: TensorNamespace, step: Filter, images: Array) -> Array:
     count, height, width, channels = xp.shape(images)
     size, weights = len(step.weights), xp.table(sum(step.weights, ()), count)

@@ -4,8 +4,9 @@ import numpy as np
 
 from augbridge.core.arrays import Array, Size, Value
 from augbridge.core.primitives import LUMA, Jpeg
-from augbridge.engines.graph.levels import nearest_level, quotient
+from augbridge.engines.graph.levels import nearest_level, on_levels, quotient
 from augbridge.engines.graph.namespaces import TensorNamespace
+from augbridge.engines.graph.registry import runs
 from augbridge.engines.graph.taps import filled_indices
 
 # The quantisation tables of the JPEG standard, annex K.
@@ -33,6 +34,8 @@ _FROM_CHROMA = np.array([[0, -0.344136, 1.772], [1.402, -0.714136, 0]], np.float
 _BELOW_HALF = 2.0**-12
 
 
+@runs(Jpeg, any_dtype=True)
+@on_levels
 def jpeg(xp: TensorNamespace, step: Jpeg, levels: Array) -> Array:
     _, height, width, channels = xp.shape(levels)
     if channels != 3:

@@ -27,11 +27,13 @@ from augbridge.core.primitives import (
 )
 from augbridge.core.ranges import Pair
 from augbridge.engines.graph.namespaces import TensorNamespace
+from augbridge.engines.graph.registry import runs
 from augbridge.engines.graph.taps import centres
 
 _TINY = 1e-20
 
 
+@runs(Linear, any_dtype=True)
 def linear(xp: TensorNamespace, step: Linear, images: Array) -> Array:
     limits = None if xp.dtype(images) == "uint8" and _keeps_bytes_inside(step) else step.clip
     images = xp.floats(images)
@@ -51,6 +53,7 @@ def _keeps_bytes_inside(step: Linear) -> bool:
     return all(step.clip[0] <= end <= step.clip[1] for end in ends)
 
 
+@runs(Stretch)
 def stretch(xp: TensorNamespace, step: Stretch, images: Array) -> Array:
     pivot = _channel_means(xp, images)
     if step.luma:
@@ -58,12 +61,14 @@ def stretch(xp: TensorNamespace, step: Stretch, images: Array) -> Array:
     return _blend(xp, pivot, images, step.factor, step.clip)
 
 
+@runs(ColourMatrix)
 def colour_matrix(xp: TensorNamespace, step: ColourMatrix, images: Array) -> Array:
     columns = zip(*step.rows, strict=True)
     terms = [images[..., j : j + 1] * _per_channel(xp, column) for j, column in enumerate(columns)]
     return _clip(xp, sum(terms[1:], terms[0]), step.clip)
 
 
+@runs(Hsv)
 def hsv(xp: TensorNamespace, step: Hsv, images: Array) -> Array:
     red, green, blue = (images[..., j : j + 1] for j in range(3))
     top = xp.maximum(xp.maximum(red, green), blue)
@@ -81,6 +86,7 @@ def hsv(xp: TensorNamespace, step: Hsv, images: Array) -> Array:
     return _clip(xp, top - chroma * depth, step.value_range)
 
 
+@runs(Sharpen)
 def sharpen(xp: TensorNamespace, step: Sharpen, images: Array) -> Array:
     _, height, width, _ = xp.shape(images)
     padded = xp.pad(images, ((0, 0), (1, 1), (1, 1), (0, 0)))
@@ -90,15 +96,18 @@ def sharpen(xp: TensorNamespace, step: Sharpen, images: Array) -> Array:
     return _blend(xp, xp.where(inner, smooth, images), images, step.factor, step.clip)
 
 
+@runs(Erase)
 def erase(xp: TensorNamespace, step: Erase, images: Array) -> Array:
     return xp.where(_inside(xp, images, *step.box), step.value, images)
 
 
+@runs(Scramble)
 def scramble(xp: TensorNamespace, step: Scramble, images: Array) -> Array:
     low, high = step.value_range
     return xp.where(_inside(xp, images, *step.box), _units(xp, step.key, images) * (high - low) + low, images)
 
 
+@runs(Lattice)
 def lattice(xp: TensorNamespace, step: Lattice, images: Array) -> Array:
     _, height, width, _ = xp.shape(images)
     matrix = Matrix(*map(xp.per_sample, step.matrix))
@@ -107,11 +116,13 @@ def lattice(xp: TensorNamespace, step: Lattice, images: Array) -> Array:
     return xp.where(painted, step.value, images)
 
 
+@runs(Noise)
 def noise(xp: TensorNamespace, step: Noise, images: Array) -> Array:
     quantiles = xp.erfinv(_units(xp, step.key, images) * 2.0 - 1.0)
     return _clip(xp, images + quantiles * xp.per_sample(step.deviation * math.sqrt(2)), step.clip)
 
 
+@runs(Power)
 def power(xp: TensorNamespace, step: Power, images: Array) -> Array:
     low, high = step.value_range
     share = xp.clip((images - low) * (1 / (high - low)), _TINY, 1.0)
@@ -119,10 +130,12 @@ def power(xp: TensorNamespace, step: Power, images: Array) -> Array:
     return xp.where(images > low, raised * (high - low) + low, low)
 
 
+@runs(Fold)
 def fold(xp: TensorNamespace, step: Fold, images: Array) -> Array:
     return xp.where(images >= xp.per_sample(step.threshold), sum(step.value_range) - images, images)
 
 
+@runs(FullRange)
 def full_range(xp: TensorNamespace, step: FullRange, images: Array) -> Array:
     low, high = step.value_range
     least, most = (
@@ -134,18 +147,20 @@ def full_range(xp: TensorNamespace, step: FullRange, images: Array) -> Array:
     return xp.where(varies, xp.minimum((images - least) * gain + low, high), images)
 
 
+@runs(UnitVariance)
 def unit_variance(xp: TensorNamespace, step: UnitVariance, images: Array) -> Array:
     def mean(x: Array) -> Array:
         flat = _flatten(xp, x)
         return xp.per_sample(xp.sum(flat, 1) / xp.length(xp.shape(flat)[1]))
 
     centred = xp.barrier(images - mean(images))
-    # The first mean is rounded, and in a flat image the division would blow that error up.
+    # The mean has a rounding error, which dividing by the deviation of a flat image would magnify.
     error = mean(centred)
     deviation = xp.sqrt(xp.maximum(mean(centred * centred) - error * error, 0.0))
     return (centred - error) * (1.0 / (deviation + step.epsilon))
 
 
+@runs(Project)
 def project(xp: TensorNamespace, step: Project, images: Array) -> Array:
     flat, size = _flatten(xp, images), len(step.matrix)
     xp.require(
@@ -175,7 +190,7 @@ def _per_channel(xp: TensorNamespace, values: Sequence[Value]) -> Array:
     """One value a channel, shaped to broadcast over the images."""
     if all(map(is_constant, values)):
         return xp.floats(values)
-    # XLA would fuse a concatenation into the loop over pixels, as a branch. This it hoists out.
+    # XLA turns a concatenation into a branch inside the loop over pixels, but computes this sum only once.
     units = np.eye(len(values), dtype=np.float32)
     terms = [xp.per_sample(value) * xp.floats(unit) for value, unit in zip(values, units, strict=True)]
     return sum(terms[1:], terms[0])
@@ -206,5 +221,5 @@ def _inside(xp: TensorNamespace, images: Array, x: Value, y: Value, width: Value
     _, rows, columns, channels = xp.shape(images)
     across = between(xp.floats(xp.arange(columns))[None, None, :, None], x, width)
     down = between(xp.floats(xp.arange(rows))[None, :, None, None], y, height)
-    # With an entry for each channel, the loop over a row is a plain one.
+    # Repeating the mask for each channel lets XLA vectorise a row as one run of values.
     return xp.barrier(xp.broadcast_to(across, (xp.shape(across)[0], 1, columns, channels))) & xp.barrier(down)

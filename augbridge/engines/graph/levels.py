@@ -1,19 +1,18 @@
-"""The primitives that work on 256 levels. A kernel here maps whole float32 levels to the same."""
+"""The primitives that work on 256 levels. Their kernels take and give whole float32 from 0 to 255."""
 
-from collections.abc import Callable
 from typing import Any
 
 from augbridge.core.arrays import Array, Size
 from augbridge.core.primitives import LUMA, Equalization, LocalEqualization, OnLevels, Quantize
 from augbridge.engines.graph.namespaces import TensorNamespace
+from augbridge.engines.graph.registry import Kernel, runs
 from augbridge.engines.graph.taps import filled_indices
 
-Kernel = Callable[[TensorNamespace, Any, Array], Array]
 LEVELS = 256
 
 
 def on_levels(kernel: Kernel) -> Kernel:
-    """A kernel for values of any dtype in the primitive's range."""
+    """Wrap a kernel that works on levels, so that it takes and gives values in the primitive's range."""
 
     def run(xp: TensorNamespace, step: OnLevels, images: Array) -> Array:
         low, high = step.value_range
@@ -35,11 +34,15 @@ def quotient(xp: TensorNamespace, whole: Array, divisor: Any) -> Array:
     return xp.floor((whole + 0.5) / divisor)
 
 
+@runs(Quantize, any_dtype=True)
+@on_levels
 def quantize(xp: TensorNamespace, step: Quantize, levels: Array) -> Array:
     size = xp.per_sample(step.step)
     return xp.floor((levels + 0.5) * (1.0 / size)) * size
 
 
+@runs(Equalization, any_dtype=True)
+@on_levels
 def equalization(xp: TensorNamespace, step: Equalization, levels: Array) -> Array:
     count, _, _, channels = xp.shape(levels)
     bins = _bins(xp, _planes(xp, levels), levels)
@@ -51,6 +54,8 @@ def equalization(xp: TensorNamespace, step: Equalization, levels: Array) -> Arra
     return xp.take(xp.barrier(xp.reshape(curves, (-1,))), bins)
 
 
+@runs(LocalEqualization, any_dtype=True)
+@on_levels
 def local_equalization(xp: TensorNamespace, step: LocalEqualization, levels: Array) -> Array:
     if levels.shape[3] != 3:
         return _clahe(xp, step, levels)

@@ -21,7 +21,7 @@ class Axis(NamedTuple):
 class Tap(NamedTuple):
     index: Array
     weight: Array
-    """None is a plain copy. What the weights of a pixel lack of 1 is constant fill."""
+    """None means a plain copy. Where a pixel's weights sum to less than 1, the rest is constant fill."""
 
 
 def coordinate(xp: TensorNamespace, offset: Value, *products: tuple[Value, Array]) -> Array:
@@ -49,7 +49,7 @@ def sampling_taps(xp: TensorNamespace, sampling: Sampling, point: Array, axis: A
         before = xp.floor(point - 0.5)
         share = point - 0.5 - before
         return [_tap(xp, fill, before, 1.0 - share, axis), _tap(xp, fill, before + 1.0, share, axis)]
-    # Without a seam, folding the point does for both its neighbours.
+    # With the other fills the two pixels stay side by side, so the fill is applied once, to the point.
     place, last = _source_place(xp, fill, point - 0.5, axis), xp.length(axis.side) - 1.0
     before = xp.minimum(xp.floor(place), xp.maximum(last - 1.0, 0.0))
     share, index = place - before, xp.ints(before)
@@ -80,7 +80,8 @@ def _source_place(xp: TensorNamespace, fill: FillMode, place: Array, axis: Axis)
         place = length - 0.5 - abs(modulo(place + 0.5, 2.0 * length) - length)
     elif fill == "mirror":
         place = length - 1.0 - abs(modulo(place, xp.maximum(2.0 * length - 2.0, 1.0)) - (length - 1.0))
-    # These limits are the edge fill. They hold even for a crop that is too large, so that its check speaks.
+    # Clipping is the edge fill. It also keeps a crop that is too large from failing in a gather, with the
+    # framework's error in place of the crop's own.
     last = xp.clip(start + length, 1.0, xp.length(side)) - 1.0
     return xp.clip(place + start, xp.maximum(start, 0.0), last)
 

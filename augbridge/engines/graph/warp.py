@@ -9,6 +9,7 @@ from augbridge.core.matrices import Matrix
 from augbridge.core.pixels import holds
 from augbridge.core.primitives import Box, Displace, Homography, Warp
 from augbridge.engines.graph.namespaces import TensorNamespace
+from augbridge.engines.graph.registry import runs
 from augbridge.engines.graph.taps import Axis, Tap, centres, coordinate, filter_taps, has_seam, sampling_taps
 
 # XLA fuses a filter written out tap by tap into one loop. Past this many, compiling costs too much.
@@ -20,6 +21,7 @@ Taps: TypeAlias = tuple[list[Tap], list[Tap]]
 """The taps down and across. Each broadcasts to (N, H, W)."""
 
 
+@runs(Warp, any_dtype=True)
 def warp(xp: TensorNamespace, step: Warp, images: Array) -> Array:
     """Takes images of any dtype. A warp that only copies keeps it, and any other gives float32."""
     if step.antialias:
@@ -41,6 +43,7 @@ def warp(xp: TensorNamespace, step: Warp, images: Array) -> Array:
     return _gather(xp, step.sampling, _taps(xp, step, images), images)
 
 
+@runs(Homography, any_dtype=True)
 def homography(xp: TensorNamespace, step: Homography, images: Array) -> Array:
     _, height, width, _ = xp.shape(images)
     x, y = centres(xp, width)[None, None, :], centres(xp, height)[None, :, None]
@@ -50,6 +53,7 @@ def homography(xp: TensorNamespace, step: Homography, images: Array) -> Array:
     return _read_at(xp, step.sampling, x, y, images)
 
 
+@runs(Displace, any_dtype=True, builds_table=True)
 def displace(xp: TensorNamespace, step: Displace, images: Array) -> Array:
     count, height, width, _ = xp.shape(images)
 
@@ -93,7 +97,7 @@ def _read_at(xp: TensorNamespace, sampling: Sampling, x: Array, y: Array, images
             xp.floats(images) - outside if outside else xp.floats(images), x, y, sampling.fill
         )
         return result + outside if outside else result
-    # Stored points give the index and the weight the same bits.
+    # The barrier has each point computed once, so that its index and its weight cannot round differently.
     down, across = (
         sampling_taps(xp, sampling, xp.barrier(point), Axis(0.0, xp.length(side), side))
         for point, side in ((y, height), (x, width))
@@ -117,7 +121,7 @@ def _is_shared(value: Value) -> bool:
 
 
 def _shared_block(step: Warp, images: Array) -> Array | None:
-    """What a copy shows before its flips, if that is one slice for all samples."""
+    """If the warp only crops and flips, and crops all samples alike: the cropped images, not yet flipped."""
     if not (step.whole_pixels and step.stays_inside and step.matrix.is_axis_aligned):
         return None
     box = step.window or Box(0, 0, images.shape[2], images.shape[1])
@@ -165,7 +169,7 @@ def _gather_lines(xp: TensorNamespace, step: Warp, images: Array) -> Array:
     """Whole rows and then whole columns, where all samples read the same ones."""
     down, across = _taps(xp, step, images)
 
-    # A resize shares one loop between both axes, where the layout of a plain gather costs nothing.
+    # `lines` is the faster way to copy. In a resize XLA fuses both axes, and `take` is as fast.
     take = xp.lines if step.whole_pixels else xp.take
 
     def along(source: Array, axis: int, taps: list[Tap], part: slice = slice(None)) -> Array:
@@ -193,7 +197,7 @@ def _left_margin(step: Warp, images: Array) -> int | None:
 
 
 def _gather_rows_first(xp: TensorNamespace, step: Warp, images: Array) -> Array:
-    """Each sample's own rows, which vectorises, and then two pixels for each output instead of four."""
+    """Interpolate between whole rows first, which vectorises. An output then needs two pixels, not four."""
     count, height, width, channels = xp.shape(images)
     down, across = _taps(xp, step, images)
     samples = xp.arange(count)[:, None, None]
@@ -205,11 +209,11 @@ def _gather_rows_first(xp: TensorNamespace, step: Warp, images: Array) -> Array:
 
 
 def _gather_squares(xp: TensorNamespace, taps: Taps, images: Array) -> Array:
-    """Four pixels side by side are one index into four shifted views of the source."""
+    """Read the 2x2 pixels around each point with one index, into four shifted views of the source."""
     count, height, width, channels = xp.shape(images)
     (top, bottom), (left, right) = taps
     pixels = xp.reshape(images, (count * height * width, channels))
-    # In a loop of its own, the index vectorises.
+    # The barrier computes the indices in a loop of their own, which XLA can vectorise.
     corner = xp.barrier((xp.arange(count)[:, None, None] * height + top.index) * width + left.index)
     across, down = right.weight, bottom.weight
 

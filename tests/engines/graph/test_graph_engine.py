@@ -18,8 +18,8 @@ import augbridge as ab
 from augbridge.core.batch import Batch
 from augbridge.core.draws import Samples
 from augbridge.core.primitives import Hsv, Primitive
-from augbridge.engines.graph import engine
 from augbridge.engines.graph.namespaces import tensorflow_namespace
+from augbridge.engines.graph.registry import registered
 from augbridge.runtime.tensors import TensorExecutor
 
 xp = tensorflow_namespace()
@@ -57,9 +57,9 @@ def test_every_primitive_has_a_kernel():
     def leaves(kind):
         return [leaf for child in kind.__subclasses__() for leaf in leaves(child) or [child]]
 
-    assert {kind for kind in leaves(Primitive) if kind.__module__ == Primitive.__module__} == set(
-        engine._KERNELS
-    )
+    for kind in leaves(Primitive):
+        if kind.__module__ == Primitive.__module__:
+            assert registered(kind).kernel
 
 
 @pytest.mark.parametrize("name", OTHER_KERNELS)
