@@ -11,6 +11,7 @@ import numpy as np
 from timing import load_photos
 
 import augbridge as ab
+from augbridge.ops.examples import examples
 
 Rival: TypeAlias = Callable[[], Any]
 """Does the work once, and returns something with one entry for each image."""
@@ -99,29 +100,29 @@ def specs(height: int, width: int, channels: int) -> dict[str, ab.Spec]:
             return op.replace(height=height, width=width)
         return units if isinstance(op, ab.Normalize) else op
 
-    ops = [
-        *(ab.HorizontalFlip(), ab.VerticalFlip(), ab.Transpose(p=1)),
+    # These replace the ops' own examples, to fit the size or to do the work that the peers are set to do.
+    matched = [
         ab.Rotate90() if height == width else ab.Rotate90(1),
-        *(ab.Rotate(30), ab.Shift(0.1, 0.1), ab.Zoom(0.2), ab.Shear(x=10)),
+        *(ab.Shift(0.1, 0.1), ab.Zoom(0.2), ab.Shear(x=10)),
         ab.Affine(ab.Zoom(0.2), ab.Rotate(30), ab.Shift(0.1, 0.1)),
         *(ab.Perspective(0.1), ab.Elastic(), ab.GridDistortion()),
         *(ab.Resize(*scaled(*size, 0.7)), ab.ResizeLongest(max(scaled(*size, 0.7)))),
         *(ab.ResizeShortest(min(scaled(*size, 1.4))), ab.Letterbox(height, width * 3 // 4)),
         *(ab.CenterCrop(*scaled(*size, 0.85)), ab.RandomCrop(*scaled(*size, 0.85))),
-        *(ab.RandomResizedCrop(*size), ab.ScaleJitter(*size), ab.RandomHeight(0.2), ab.RandomWidth(0.2)),
-        *(ab.Pad(margin), ab.PadTo(*scaled(*size, 1.15))),
-        *(ab.Brightness(gain=0.3), ab.ChannelShift(0.1), ab.Contrast(0.3), ab.Sharpness((0.5, 2))),
-        *(ab.Gamma(0.3), ab.Invert(), ab.Solarize(), ab.Posterize(4)),
-        *(ab.AutoContrast(), ab.Equalize(), ab.CLAHE()),
-        *(ab.GaussianBlur((0.5, 2)), ab.MotionBlur(), ab.GaussianNoise((0.02, 0.1))),
-        *(ab.JpegCompression((30, 90)), ab.Cutout(), ab.CoarseDropout(), ab.RandomErasing(), ab.GridMask()),
+        *(ab.RandomResizedCrop(*size), ab.ScaleJitter(*size), ab.Pad(margin), ab.PadTo(*scaled(*size, 1.15))),
+        *(ab.Grayscale(), ab.Invert(), ab.Solarize(), ab.Posterize(4), ab.AutoContrast(), ab.Equalize()),
+        *(ab.CLAHE(), ab.JpegCompression((30, 90)), ab.RandomErasing(), ab.GridMask()),
         *(ab.OneOf(*choices), ab.SomeOf(*choices, count=2), ab.Group(*choices, p=0.5)),
-        *(ab.RandAugment(), ab.TrivialAugment(), ab.AugMix(), ab.MixUp(), ab.CutMix(), ab.Mosaic()),
-        *(ab.Rescale(1 / 255), units, ab.Standardize()),
+        *(ab.AugMix(), ab.MixUp(), ab.CutMix(), ab.Mosaic(), units),
     ]
-    if channels == 3:
-        ops += [ab.Saturation(0.3), ab.Hue(18), ab.Grayscale(), ab.ColorJitter(0.3, 0.3, 0.3, 18)]
-        ops += [ab.ChannelShuffle(), ab.ChannelDropout()]
+    by_kind = {type(op): op for op in (*examples(), *matched)}
+    rgb_only = (ab.ColorJitter, ab.ChannelDropout)
+    ops = [
+        op
+        for op in by_kind.values()
+        if getattr(op, "is_fitted", True)
+        and (channels == 3 or not (op.spares_grey or isinstance(op, rgb_only)))
+    ]
     return {
         **{name: spec.with_ops([*map(adapted, spec.ops)]) for name, spec in ab.presets.ALL.items()},
         **{type(op).__name__: ab.Spec([op]) for op in ops},

@@ -1,7 +1,5 @@
 """Writes docs/ops.md and its gallery from the ops' docstrings and the translation rules."""
 
-import ast
-import doctest
 import inspect
 from itertools import groupby
 from pathlib import Path
@@ -14,24 +12,11 @@ from augbridge.backends import BACKENDS
 from augbridge.comparing.pictures import Levels, draw
 from augbridge.comparing.samples import take_sample
 from augbridge.core.records import parameters
-from augbridge.ops.base import REGISTRY
+from augbridge.ops.examples import examples
 
 DOCS = Path(__file__).parents[1] / "docs"
-FAMILIES = {
-    "geometry": "Geometry",
-    "distortion": "Geometry",
-    "sizing": "Size",
-    "letterbox": "Size",
-    "colour": "Colour",
-    "tone": "Colour",
-    "filters": "Filters",
-    "erasing": "Erasing",
-    "choice": "Choice and policies",
-    "policies": "Choice and policies",
-    "mixing": "Mixing",
-    "normalization": "Normalisation",
-}
-SIZE = (240, 240)
+SIZE = (48, 48)
+LENGTHS = ("height", "width", "size", "pixels")
 INTRODUCTION = """\
 # Ops
 
@@ -41,6 +26,7 @@ Every op takes `p`. A pair is a uniform range; see [what a spec means](spec.md).
 
 ![What each op does to a photo](gallery.jpg)
 
+The examples are for images of 48x64 pixels, and their sizes are four times as large in these pictures.
 Each picture is scaled to fit its cell. [Photo credits](../augbridge/comparing/photos/CREDITS.md).
 
 ## Support
@@ -55,28 +41,19 @@ Other parameters, neighbours and shapes can have [other verdicts](backends.md).
 """
 
 
-def family(kind):
-    return FAMILIES[kind.__module__.rpartition(".")[2]]
+def family(op):
+    """The words before the colon in the docstring of the op's file."""
+    return inspect.getmodule(type(op)).__doc__.partition(":")[0]
 
 
-def examples():
-    """The op in each docstring's example, by family."""
-    kinds = [
-        kind
-        for kind in REGISTRY.values()
-        if kind.__module__ in {f"augbridge.ops.{name}" for name in FAMILIES}
-    ]
-    order = list(FAMILIES.values())
-    return [
-        example(kind) for kind in sorted(kinds, key=lambda kind: (order.index(family(kind)), kind.__name__))
-    ]
+def by_family():
+    return sorted(examples(), key=lambda op: (family(op), type(op).__name__))
 
 
-def example(kind):
-    source = doctest.DocTestParser().get_examples(kind.__doc__)[-1].source
-    calls = (node for node in ast.walk(ast.parse(source)) if isinstance(node, ast.Call))
-    made = next(ast.unparse(node) for node in calls if ast.unparse(node.func) == kind.__name__)
-    return eval(made, vars(ab) | {"ab": ab})
+def enlarged(op, times):
+    """The example for larger images."""
+    sizes = {name: value for name, value in op.arguments().items() if name in LENGTHS and type(value) is int}
+    return op.replace(**{name: value * times for name, value in sizes.items()})
 
 
 def verdict(op, backend):
@@ -98,14 +75,14 @@ def signature(kind):
 
 
 def page():
-    ops = examples()
+    ops = by_family()
     lines = [INTRODUCTION, f"| Op | {' | '.join(BACKENDS)} |", "|---" * (len(BACKENDS) + 1) + "|"]
     for op in ops:
         name = type(op).__name__
         lines.append(
             f"| [{name}](#{name.lower()}) | {' | '.join(verdict(op, backend) for backend in BACKENDS)} |"
         )
-    for title, members in groupby(ops, lambda op: family(type(op))):
+    for title, members in groupby(ops, family):
         lines += ["", f"## {title}"]
         for op in members:
             text = inspect.getdoc(type(op)).partition(">>>")[0].strip()
@@ -126,12 +103,11 @@ def gallery(across=10, side=128):
     """Each example with `p=1`, in one of its stronger draws."""
     wide = take_sample(None, ab.Spec(), 4, (200, 260)).images
     cells = [("input", draw({"images": wide[1]}, Levels(0, 255)))]
-    for op in (op for op in examples() if family(type(op)) != "Normalisation"):
-        photos = wide[:, :, 30:-30] if isinstance(op, ab.Rotate90) else wide
+    for op in (enlarged(op, 4) for op in by_family() if not ab.Spec([op]).normalizes):
         augment = ab.build(ab.Spec([op.replace(p=1)], fill="constant"), seed=0)
-        results = [augment({"images": photos})["images"][1] for _ in range(12)]
-        if results[0].shape == results[1].shape == photos[1].shape:
-            results.sort(key=lambda result: np.abs(result - np.float32(photos[1])).mean())
+        results = [augment({"images": wide})["images"][1] for _ in range(12)]
+        if results[0].shape == results[1].shape == wide[1].shape:
+            results.sort(key=lambda result: np.abs(result - np.float32(wide[1])).mean())
         cells.append((type(op).__name__, draw({"images": results[9]}, Levels(0, 255))))
     sheet = Image.new("RGB", (across * (side + 6), -(-len(cells) // across) * (side + 24)), "white")
     for number, (name, cell) in enumerate(cells):

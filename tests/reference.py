@@ -346,7 +346,10 @@ def _colour(op, unit):
             kernel = np.array([[1, 1, 1], [1, 5, 1], [1, 1, 1]])[..., None] / 13
             smooth[1:-1, 1:-1] = ndimage.convolve(unit, kernel)[1:-1, 1:-1]
             return smooth + (unit - smooth) * pinned(op.factor)
-    raise NotImplementedError(op)
+    raise NotImplementedError(
+        f"{type(op).__name__} has no reference. Add a case for it in tests/reference.py: to `_colour` if it "
+        "works within the value range, and otherwise to `_apply`."
+    )
 
 
 def pillow(name, factor, images):

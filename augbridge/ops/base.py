@@ -40,7 +40,8 @@ _SKETCHED = Frame(47, 61, 3, (0.0, 255.0), Sampling(), targets=_SEEN)
 class Op(Record):
     """One step of a spec, applied to each image with probability `p`.
 
-    A subclass declares its parameters as annotated fields, and implements `lower`.
+    A subclass declares its parameters as annotated fields, and implements `lower`. The first example in the
+    docstring of a built-in op is the one that the tests run, so it should draw freely and strongly.
     """
 
     p: Probability = field(default=1.0, kw_only=True)

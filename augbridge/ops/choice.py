@@ -1,4 +1,4 @@
-"""Ops that choose among other ops, image by image."""
+"""Choice and policies: ops that choose among other ops, image by image."""
 
 from collections.abc import Sequence
 from dataclasses import field, replace
@@ -78,8 +78,8 @@ class Group(Choice):
     """Apply all of the ops in order, or with probability 1 - `p` none.
 
     >>> import augbridge as ab
-    >>> Group(ab.Invert(), ab.Equalize(), p=0.3)
-    Group(Invert(), Equalize(), p=0.3)
+    >>> Group(ab.VerticalFlip(p=1), ab.Hue(30), p=0.5)
+    Group(VerticalFlip(p=1.0), Hue(degrees=(-30.0, 30.0)), p=0.5)
     """
 
     def __init__(self, *children: Op, ops: tuple[Op, ...] = (), p: float = 1.0) -> None:
@@ -101,8 +101,8 @@ class OneOf(Choice):
     """Apply one of the ops, each as likely as its share of `weights`. It keeps its own `p`.
 
     >>> import augbridge as ab
-    >>> OneOf(ab.Invert(), ab.Equalize(), weights=(1, 3))
-    OneOf(Invert(), Equalize(), weights=(1.0, 3.0))
+    >>> OneOf(ab.Rotate(30), ab.Invert(), weights=(1, 2))
+    OneOf(Rotate(degrees=(-30.0, 30.0)), Invert(), weights=(1.0, 2.0))
     """
 
     weights: tuple[Annotated[Number, Field(ge=0)], ...] | None = field(default=None, kw_only=True)
@@ -159,8 +159,8 @@ class SomeOf(Choice):
     """Apply `count` different ones of the ops, in the order written. Each keeps its own `p`.
 
     >>> import augbridge as ab
-    >>> SomeOf(ab.Invert(), ab.Equalize(), ab.Solarize(), count=2)
-    SomeOf(Invert(), Equalize(), Solarize(), count=(2, 2))
+    >>> SomeOf(ab.Shift(0.1), ab.Gamma(0.3), ab.Equalize(), count=2)
+    SomeOf(Shift(x=(-0.1, 0.1)), Gamma(gamma=(0.7, 1.3)), Equalize(), count=(2, 2))
     """
 
     count: Annotated[Range, Span(None, 0, whole=True)] = field(default=(1, 1), kw_only=True)

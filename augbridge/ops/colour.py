@@ -1,4 +1,4 @@
-"""Ops that change pixel values within the value range, and clip to it."""
+"""Colour: ops that change pixel values within the value range, and clip to it."""
 
 from dataclasses import field, replace
 from typing import Annotated, ClassVar, Literal, TypeAlias
@@ -34,8 +34,8 @@ class Brightness(Colour):
 
     The gain leaves black, the low end of the range, where it is.
 
-    >>> Brightness(gain=0.2)
-    Brightness(gain=(0.8, 1.2))
+    >>> Brightness(gain=0.3)
+    Brightness(gain=(0.7, 1.3))
     """
 
     gain: Annotated[Range | None, Span(1, 0)] = field(default=None, kw_only=True)
@@ -60,7 +60,7 @@ class Brightness(Colour):
 class ChannelShift(Colour):
     """Add a separate `offset` to each channel, as a fraction of the value range.
 
-    >>> ChannelShift(offset=0.1)
+    >>> ChannelShift(0.1)
     ChannelShift(offset=(-0.1, 0.1))
     """
 
@@ -80,7 +80,7 @@ class Contrast(Colour):
 
     The pivot is each channel's mean over the image, or with `pivot="luma"` the image's mean luma.
 
-    >>> Contrast(factor=0.3)
+    >>> Contrast(0.3)
     Contrast(factor=(0.7, 1.3))
     """
 
@@ -105,6 +105,8 @@ class Saturation(Colour):
     `model="luma"` blends with the pixel's luma, as Pillow and Albumentations do. `model="hsv"` multiplies
     HSV saturation, as tf.image and Keras do.
 
+    >>> Saturation(0.3)
+    Saturation(factor=(0.7, 1.3))
     >>> Saturation(factor=0.3, model="hsv")
     Saturation(factor=(0.7, 1.3), model='hsv')
     """
@@ -133,7 +135,7 @@ class Saturation(Colour):
 class Hue(Colour):
     """Turn the HSV hue. Positive `degrees` move red towards yellow. Grey images stay as they are.
 
-    >>> Hue(degrees=18)
+    >>> Hue(18)
     Hue(degrees=(-18.0, 18.0))
     """
 
@@ -156,8 +158,8 @@ class Hue(Colour):
 class Sharpness(Colour):
     """Blend with a smoothed copy, as Pillow does: a `factor` of 0 is smooth, 1 neutral and 2 sharp.
 
-    >>> Sharpness(factor=(1, 2))
-    Sharpness(factor=(1.0, 2.0))
+    >>> Sharpness((0.5, 2))
+    Sharpness(factor=(0.5, 2.0))
     """
 
     factor: Factor
@@ -174,8 +176,8 @@ class Grayscale(Op):
 
     With `p=1` nothing is random, so the op also runs outside training.
 
-    >>> Grayscale(p=0.2)
-    Grayscale(p=0.2)
+    >>> Grayscale(p=0.5)
+    Grayscale(p=0.5)
     """
 
     channels: Literal[1] | None = None
@@ -203,8 +205,8 @@ class Grayscale(Op):
 class ChannelShuffle(Op):
     """Put the channels in a random order.
 
-    >>> ChannelShuffle(p=0.2)
-    ChannelShuffle(p=0.2)
+    >>> ChannelShuffle()
+    ChannelShuffle()
     """
 
     spares_grey: ClassVar[bool] = True
@@ -223,8 +225,8 @@ class ChannelShuffle(Op):
 class ChannelDropout(Op):
     """Set `count` random channels to `fill_value`. At least one channel must remain.
 
-    >>> ChannelDropout(count=(1, 2))
-    ChannelDropout(count=(1, 2))
+    >>> ChannelDropout()
+    ChannelDropout()
     """
 
     count: Annotated[Range, Span(None, 1, whole=True)] = (1, 1)

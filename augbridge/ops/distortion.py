@@ -1,4 +1,4 @@
-"""Ops that bend the image within a frame of the same size."""
+"""Geometry: ops that bend the image within a frame of the same size."""
 
 from dataclasses import field
 from typing import Annotated, TypeAlias
@@ -22,8 +22,8 @@ class Perspective(Interpolating):
 
     Positive moves a corner inwards, which enlarges the content.
 
-    >>> Perspective(shift=0.1)
-    Perspective(shift=(-0.1, 0.1))
+    >>> Perspective(0.15)
+    Perspective(shift=(-0.15, 0.15))
     """
 
     shift: Annotated[Range, Span(0, -0.24, 0.24)]
@@ -49,8 +49,8 @@ class Elastic(Interpolating):
 
     Each node draws its x and y from `shift`, in fractions of a cell. The limit keeps the image from folding.
 
-    >>> Elastic(shift=0.1, cells=6)
-    Elastic(shift=(-0.1, 0.1), cells=6)
+    >>> Elastic(0.2)
+    Elastic(shift=(-0.2, 0.2))
     """
 
     shift: Annotated[Range, Span(0, -0.2, 0.2)] = (-0.15, 0.15)
@@ -69,7 +69,7 @@ class GridDistortion(Interpolating):
 
     Each line draws from `shift`, in fractions of a cell.
 
-    >>> GridDistortion(shift=0.3)
+    >>> GridDistortion(0.3)
     GridDistortion(shift=(-0.3, 0.3))
     """
 

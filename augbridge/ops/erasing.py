@@ -1,4 +1,4 @@
-"""Ops that paint over parts of the image. Masks, boxes and keypoints stay as they are."""
+"""Erasing: ops that paint over parts of the image. Masks, boxes and keypoints stay as they are."""
 
 import math
 from dataclasses import field
@@ -62,6 +62,8 @@ class Cutout(Boxes):
     Its height and width are fractions of the image's, drawn separately from `size`, or from `height` and
     `width` where given. A single number pins a size. `x` and `y` are as in `RandomCrop`.
 
+    >>> Cutout()
+    Cutout()
     >>> Cutout(size=(0.1, 0.4), p=0.5)
     Cutout(size=(0.1, 0.4), p=0.5)
     """
@@ -76,6 +78,8 @@ class Cutout(Boxes):
 class CoarseDropout(Boxes):
     """Paint a number of `holes`, each as `Cutout` would.
 
+    >>> CoarseDropout()
+    CoarseDropout()
     >>> CoarseDropout(size=(0.05, 0.1), holes=(4, 8))
     CoarseDropout(size=(0.05, 0.1), holes=(4, 8))
     """
@@ -98,8 +102,8 @@ class RandomErasing(Erasing):
 
     `area`, `aspect`, `x` and `y` are as in `RandomResizedCrop`. If ten draws do not fit, nothing is painted.
 
-    >>> RandomErasing(fill_value="noise", p=0.25)
-    RandomErasing(p=0.25, fill_value='noise')
+    >>> RandomErasing(fill_value="noise")
+    RandomErasing(fill_value='noise')
     """
 
     area: Fraction = (0.02, 0.33)
@@ -117,8 +121,8 @@ class GridMask(Op):
     `period` is a fraction of the image's shorter side, and a square's `side` a fraction of the period.
     The lattice turns by `degrees`, and `x` and `y` move it by fractions of the period.
 
-    >>> GridMask(side=0.4, degrees=45)
-    GridMask(side=(0.4, 0.4), degrees=(-45.0, 45.0))
+    >>> GridMask(degrees=30)
+    GridMask(degrees=(-30.0, 30.0))
     """
 
     period: Annotated[Range, Span(None, 0.001, 1)] = (0.2, 0.5)

@@ -1,4 +1,4 @@
-"""Ops that degrade the image as a lens, a sensor or a codec would."""
+"""Filters: ops that degrade the image as a lens, a sensor or a codec would."""
 
 import math
 from dataclasses import field
@@ -18,8 +18,8 @@ from augbridge.ops.colour import Colour
 class GaussianBlur(Op):
     """Blur with a Gaussian of `sigma` pixels, over a mirrored rim.
 
-    >>> GaussianBlur(sigma=(0.1, 2))
-    GaussianBlur(sigma=(0.1, 2.0))
+    >>> GaussianBlur((0.5, 2))
+    GaussianBlur(sigma=(0.5, 2.0))
     """
 
     sigma: Annotated[Range, Span(None, 0, 64)]
@@ -51,8 +51,8 @@ class GaussianBlur(Op):
 class MotionBlur(Op):
     """Average along a line of `length` pixels, `degrees` counter-clockwise from the horizontal.
 
-    >>> MotionBlur(length=(3, 9), degrees=0)
-    MotionBlur(length=(3.0, 9.0), degrees=(0.0, 0.0))
+    >>> MotionBlur()
+    MotionBlur()
     """
 
     length: Annotated[Range, Span(None, 1, 31)] = (3.0, 7.0)
@@ -79,8 +79,8 @@ class MotionBlur(Op):
 class GaussianNoise(Colour):
     """Add noise to each value, with a deviation of `std` times the width of the value range.
 
-    >>> GaussianNoise(std=(0, 0.05))
-    GaussianNoise(std=(0.0, 0.05))
+    >>> GaussianNoise((0.02, 0.1))
+    GaussianNoise(std=(0.02, 0.1))
     """
 
     std: Annotated[Range, Span(None, 0, 1)]
@@ -96,8 +96,8 @@ class GaussianNoise(Colour):
 class JpegCompression(Colour):
     """Encode as a JPEG of this `quality`, and decode again.
 
-    >>> JpegCompression(quality=(30, 90))
-    JpegCompression(quality=(30, 90))
+    >>> JpegCompression((20, 80))
+    JpegCompression(quality=(20, 80))
     """
 
     quality: Annotated[Range, Span(None, 1, 100, whole=True)]

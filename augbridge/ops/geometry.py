@@ -1,4 +1,4 @@
-"""Ops that move pixels within a frame of the same size."""
+"""Geometry: ops that move pixels within a frame of the same size."""
 
 import math
 from dataclasses import field, replace
@@ -87,8 +87,8 @@ class Flip(Motion, abstract=True):
 class HorizontalFlip(Flip):
     """Swap left and right.
 
-    >>> HorizontalFlip(p=0.25)
-    HorizontalFlip(p=0.25)
+    >>> HorizontalFlip()
+    HorizontalFlip()
     """
 
     def matrix(self, draws: Draws, frame: Frame) -> Matrix:
@@ -101,8 +101,8 @@ class HorizontalFlip(Flip):
 class VerticalFlip(Flip):
     """Swap top and bottom.
 
-    >>> VerticalFlip().p
-    0.5
+    >>> VerticalFlip()
+    VerticalFlip()
     """
 
     def matrix(self, draws: Draws, frame: Frame) -> Matrix:
@@ -117,6 +117,8 @@ class Rotate90(Op):
 
     An odd number swaps the height and the width.
 
+    >>> Rotate90(2, p=0.5)
+    Rotate90(turns=(2, 2), p=0.5)
     >>> Rotate90().turns
     (0, 3)
     """
@@ -177,8 +179,8 @@ class Resampling(Motion, Interpolating, abstract=True):
 class Rotate(Resampling):
     """Turn about the centre. Positive `degrees` are counter-clockwise.
 
-    >>> Rotate(degrees=20)
-    Rotate(degrees=(-20.0, 20.0))
+    >>> Rotate(30)
+    Rotate(degrees=(-30.0, 30.0))
     """
 
     degrees: Annotated[Range, Span(0, -360, 360)]
@@ -195,8 +197,8 @@ class Rotate(Resampling):
 class Shift(Resampling):
     """Move by fractions of the width and height. Positive moves the content right and down.
 
-    >>> Shift(x=0.1, y=0.2)
-    Shift(x=(-0.1, 0.1), y=(-0.2, 0.2))
+    >>> Shift(0.2, 0.2)
+    Shift(x=(-0.2, 0.2), y=(-0.2, 0.2))
     """
 
     x: Annotated[Range, Span(0, -1, 1)] = (0.0, 0.0)
@@ -222,8 +224,8 @@ class Zoom(Resampling):
     A `scale` above 1 enlarges the content. `view` is 1 / scale, the share of the image in sight, which is
     what Keras and ImageDataGenerator draw. With `per_axis`, width and height draw separately.
 
-    >>> Zoom(scale=0.15, per_axis=True)
-    Zoom(scale=(0.85, 1.15), per_axis=True)
+    >>> Zoom(0.3, per_axis=True)
+    Zoom(scale=(0.7, 1.3), per_axis=True)
     """
 
     scale: Annotated[Range | None, Span(1, 0.001, 1000)] = None
@@ -250,8 +252,8 @@ class Zoom(Resampling):
 class Shear(Resampling):
     """Slant about the centre, in degrees. Positive `x` leans the top right; positive `y` lifts the right.
 
-    >>> Shear(x=10)
-    Shear(x=(-10.0, 10.0))
+    >>> Shear(15, 10)
+    Shear(x=(-15.0, 15.0), y=(-10.0, 10.0))
     """
 
     x: Annotated[Range, Span(0, -90, 90, exclusive=True)] = (0.0, 0.0)
@@ -282,6 +284,8 @@ class Shear(Resampling):
 class Affine(Container, Resampling):
     """Apply flips, `Rotate`, `Shift`, `Zoom` and `Shear` in the order written; resample and fill once.
 
+    >>> Affine(Zoom(0.2), Rotate(40), HorizontalFlip())
+    Affine(Zoom(scale=(0.8, 1.2)), Rotate(degrees=(-40.0, 40.0)), HorizontalFlip())
     >>> Affine(Rotate(degrees=10), Shift(x=0.1), fill="edge")
     Affine(Rotate(degrees=(-10.0, 10.0)), Shift(x=(-0.1, 0.1)), fill='edge')
     """

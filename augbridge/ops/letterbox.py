@@ -1,4 +1,4 @@
-"""Ops that bring images to a size without distorting them."""
+"""Size: ops that bring images to a size without distorting them."""
 
 from dataclasses import field, replace
 from functools import cached_property
@@ -75,8 +75,8 @@ class OneSide(Scaling, abstract=True):
 class ResizeLongest(OneSide):
     """Resize so that the longer side is `size`.
 
-    >>> ResizeLongest(512)
-    ResizeLongest(size=512)
+    >>> ResizeLongest(70)
+    ResizeLongest(size=70)
     """
 
     covers: ClassVar[bool] = False
@@ -85,8 +85,8 @@ class ResizeLongest(OneSide):
 class ResizeShortest(OneSide):
     """Resize so that the shorter side is `size`.
 
-    >>> ResizeShortest(256, antialias=True)
-    ResizeShortest(size=256, antialias=True)
+    >>> ResizeShortest(44)
+    ResizeShortest(size=44)
     """
 
     covers: ClassVar[bool] = True
@@ -97,8 +97,8 @@ class PadTo(Filling):
 
     By default it is central, with an odd pixel of fill on the right and at the bottom.
 
-    >>> PadTo(256, 256, x=0, y=0, fill="constant")
-    PadTo(height=256, width=256, x=(0.0, 0.0), y=(0.0, 0.0), fill='constant')
+    >>> PadTo(60, 70, x=(0, 1), y=(0, 1))
+    PadTo(height=60, width=70, x=(0.0, 1.0), y=(0.0, 1.0))
     """
 
     height: Side
@@ -144,6 +144,8 @@ class PadTo(Filling):
 class Letterbox(FixedSize, Interpolating):
     """Resize to fit inside `height` by `width`, and pad the rest evenly.
 
+    >>> Letterbox(60, 60)
+    Letterbox(height=60, width=60)
     >>> Letterbox(640, 640, fill="constant", fill_value=114)
     Letterbox(height=640, width=640, fill='constant', fill_value=114.0)
     """
@@ -182,6 +184,8 @@ class ScaleJitter(FixedSize, Interpolating):
 
     `x` and `y` narrow the place, as in `RandomCrop`.
 
+    >>> ScaleJitter(52, 60, scale=(0.7, 1.4))
+    ScaleJitter(height=52, width=60, scale=(0.7, 1.4))
     >>> ScaleJitter(512, 512, scale=(0.1, 2)).for_eval()
     Letterbox(height=512, width=512)
     """

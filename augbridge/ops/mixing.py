@@ -1,4 +1,4 @@
-"""Ops that combine the images of a batch, and weigh their labels by each one's share of the pixels."""
+"""Mixing: ops that combine the images of a batch, and weigh labels by each one's share of the pixels."""
 
 from dataclasses import field
 from typing import Annotated, TypeAlias
@@ -31,8 +31,8 @@ class MixUp(Mixing):
 
     Integer labels need the number of `classes`. Masks cannot be blended.
 
-    >>> MixUp(alpha=0.4, classes=10)
-    MixUp(alpha=0.4, classes=10)
+    >>> MixUp(1, classes=4)
+    MixUp(alpha=1.0, classes=4)
     """
 
     alpha: Alpha = 0.2
@@ -48,8 +48,8 @@ class CutMix(Mixing):
     Its share of the area is drawn from Beta(`alpha`, `alpha`). It is centred anywhere, and cut at the
     edges. Integer labels need the number of `classes`.
 
-    >>> CutMix(classes=10, p=0.5)
-    CutMix(p=0.5, classes=10)
+    >>> CutMix(classes=4)
+    CutMix(classes=4)
     """
 
     alpha: Alpha = 1.0
@@ -72,8 +72,8 @@ class Mosaic(Mixing):
     Both are fractions of the image's size. A tile shows the largest central part of its image that has its
     shape, so nothing is stretched. Integer labels need the number of `classes`.
 
-    >>> Mosaic(x=0.5, y=0.5)
-    Mosaic(x=(0.5, 0.5), y=(0.5, 0.5))
+    >>> Mosaic(classes=4)
+    Mosaic(classes=4)
     """
 
     x: Annotated[Range, Span(None, 0, 1, exclusive=True)] = (0.25, 0.75)

@@ -1,4 +1,4 @@
-"""Ops that change the units of the pixels. They always run, never clip, and give float32."""
+"""Normalisation: ops that change the units of the pixels. They always run, never clip, and give float32."""
 
 import base64
 from collections.abc import Iterable
@@ -95,6 +95,8 @@ class LinearUnits(Normalization, abstract=True):
 class Rescale(LinearUnits):
     """Compute `x * scale + offset`. Later ops work in the new value range.
 
+    >>> Rescale(1 / 255)
+    Rescale(scale=0.00392156862745098)
     >>> Rescale(1 / 128, offset=-1)
     Rescale(scale=0.0078125, offset=-1.0)
     """
@@ -118,8 +120,8 @@ class Rescale(LinearUnits):
 class Normalize(LinearUnits):
     """Compute `(x - mean) / std`, in the units that reach this op. `Spec.fit` fills in what is left out.
 
-    >>> Normalize(mean=127.5, std=127.5)
-    Normalize(mean=(127.5,), std=(127.5,))
+    >>> Normalize((1, 2, 3), 60)
+    Normalize(mean=(1.0, 2.0, 3.0), std=(60.0,))
     """
 
     mean: PerChannel = None
@@ -215,6 +217,8 @@ class ZCAWhiten(Normalization):
     `epsilon`, a share of the mean variance, is added to each variance to hold back noise. Directions in
     which the fitted images never vary are dropped.
 
+    >>> ZCAWhiten()
+    ZCAWhiten()
     >>> ZCAWhiten(epsilon=0.01)
     ZCAWhiten(epsilon=0.01)
     """

@@ -1,4 +1,4 @@
-"""Well-known recipes that draw their own sequence of ops for each image."""
+"""Choice and policies: well-known recipes that draw their own sequence of ops for each image."""
 
 from dataclasses import field
 from functools import cache, cached_property
@@ -32,8 +32,8 @@ class ColorJitter(Colour):
     fixed order, which is faster, list those ops. Images that are neither RGB nor grey have no luma, so there
     the contrast is each channel's own, and saturation and hue are refused.
 
-    >>> ColorJitter(brightness=0.4, hue=18)
-    ColorJitter(brightness=(0.6, 1.4), hue=(-18.0, 18.0))
+    >>> ColorJitter(0.3, 0.3, 0.3, 18)
+    ColorJitter(brightness=(0.7, 1.3), contrast=(0.7, 1.3), saturation=(0.7, 1.3), hue=(-18.0, 18.0))
     """
 
     brightness: Annotated[Range, Span(1, 0)] = (1.0, 1.0)
@@ -134,6 +134,8 @@ class RandAugment(Policy):
 
     The ops and their limits are torchvision's, whose magnitude 9 of 30 is 0.3 here.
 
+    >>> RandAugment()
+    RandAugment()
     >>> RandAugment(count=3, magnitude=(0.2, 0.5))
     RandAugment(count=3, magnitude=(0.2, 0.5))
     """
@@ -152,8 +154,8 @@ class RandAugment(Policy):
 class TrivialAugment(Policy):
     """Apply one of `RandAugment`'s ops, with wider limits, at a uniform magnitude.
 
-    >>> TrivialAugment(fill="constant")
-    TrivialAugment(fill='constant')
+    >>> TrivialAugment()
+    TrivialAugment()
     """
 
     def lower(self, draws: Draws, frame: Frame) -> list[Primitive]:
@@ -167,8 +169,8 @@ class AugMix(Policy):
     The ops are `RandAugment`'s geometric and tone ops. `alpha` shapes the Dirichlet weights of the
     chains, and the Beta weight of the mixture. Copies move differently, so targets cannot follow.
 
-    >>> AugMix(magnitude=(0, 0.5), chains=2)
-    AugMix(magnitude=(0.0, 0.5), chains=2)
+    >>> AugMix(chains=2, depth=(1, 2))
+    AugMix(chains=2, depth=(1, 2))
     """
 
     magnitude: Annotated[Range, Span(None, 0, 1)] = (0.0, 0.3)

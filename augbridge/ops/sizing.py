@@ -1,4 +1,4 @@
-"""Ops that change the size of the image."""
+"""Size: ops that change the size of the image."""
 
 import math
 from dataclasses import field, replace
@@ -62,6 +62,8 @@ class Resize(FixedSize, Scaling):
     `antialias` averages over the source pixels when shrinking, as Pillow does. `crop` first cuts the
     centre to the new aspect ratio, so that nothing is distorted.
 
+    >>> Resize(56, 50)
+    Resize(height=56, width=50)
     >>> Resize(224, 224, antialias=True)
     Resize(height=224, width=224, antialias=True)
     """
@@ -135,8 +137,8 @@ class Crop(FixedSize, abstract=True):
 class CenterCrop(Crop):
     """Cut out the centre. An odd pixel is left on the right and at the bottom.
 
-    >>> CenterCrop(200, 200)
-    CenterCrop(height=200, width=200)
+    >>> CenterCrop(36, 40)
+    CenterCrop(height=36, width=40)
     """
 
     def corner(self, draws: Draws, room_across: Value, room_down: Value) -> tuple[Value, Value]:
@@ -152,6 +154,8 @@ class CenterCrop(Crop):
 class RandomCrop(Crop):
     """Cut out a window at a random place. `x` and `y` narrow the place: 0 is left or top, 1 the far side.
 
+    >>> RandomCrop(36, 40)
+    RandomCrop(height=36, width=40)
     >>> RandomCrop(160, 160).for_eval()
     CenterCrop(height=160, width=160)
     """
@@ -189,6 +193,8 @@ class RandomResizedCrop(FixedSize, Scaling):
     logarithm. The first of ten draws that fits is taken; failing that, the largest central window of an
     allowed aspect. `x` and `y` are as in `RandomCrop`.
 
+    >>> RandomResizedCrop(44, 52, area=(0.4, 1))
+    RandomResizedCrop(height=44, width=52, area=(0.4, 1.0))
     >>> RandomResizedCrop(224, 224, area=(0.5, 1)).for_eval()
     Resize(height=224, width=224, crop=True)
     """
@@ -215,8 +221,8 @@ class RandomResizedCrop(FixedSize, Scaling):
 class Pad(Filling):
     """Add `pixels` of fill on every side.
 
-    >>> Pad(4, fill="constant")
-    Pad(pixels=4, fill='constant')
+    >>> Pad(3)
+    Pad(pixels=3)
     """
 
     pixels: Annotated[Whole, Field(ge=0, le=MAX_SIDE)]
@@ -263,7 +269,7 @@ def _with_side(frame: Frame, side: str, length: Size) -> Frame:
 class RandomHeight(RandomSide):
     """Multiply the height by `factor`, drawn once a batch.
 
-    >>> RandomHeight(factor=0.2)
+    >>> RandomHeight(0.2)
     RandomHeight(factor=(0.8, 1.2))
     """
 
@@ -273,8 +279,8 @@ class RandomHeight(RandomSide):
 class RandomWidth(RandomSide):
     """Multiply the width by `factor`, drawn once a batch.
 
-    >>> RandomWidth(factor=(1, 1.5))
-    RandomWidth(factor=(1.0, 1.5))
+    >>> RandomWidth(0.2)
+    RandomWidth(factor=(0.8, 1.2))
     """
 
     side: ClassVar[str] = "width"

@@ -1,4 +1,4 @@
-"""Ops that send each value through a curve."""
+"""Colour: ops that send each value through a curve."""
 
 import math
 from dataclasses import field
@@ -26,8 +26,8 @@ from augbridge.ops.colour import Colour
 class Gamma(Colour):
     """Raise each value, as a share of the value range, to the power `gamma`. Above 1 darkens.
 
-    >>> Gamma(gamma=0.2)
-    Gamma(gamma=(0.8, 1.2))
+    >>> Gamma(0.3)
+    Gamma(gamma=(0.7, 1.3))
     """
 
     gamma: Annotated[Range, Span(1, 0, exclusive=True)]
@@ -42,8 +42,8 @@ class Gamma(Colour):
 class Invert(Colour):
     """Swap black and white.
 
-    >>> Invert(p=0.1)
-    Invert(p=0.1)
+    >>> Invert(p=0.5)
+    Invert(p=0.5)
     """
 
     def lower(self, draws: Draws, frame: Frame) -> list[Primitive]:
@@ -57,8 +57,8 @@ class Invert(Colour):
 class Solarize(Colour):
     """Invert the values at or above `threshold`, a share of the value range.
 
-    >>> Solarize(threshold=(0.5, 1))
-    Solarize(threshold=(0.5, 1.0))
+    >>> Solarize((0.4, 0.9))
+    Solarize(threshold=(0.4, 0.9))
     """
 
     threshold: Annotated[Range, Span(None, 0, 1)] = (0.5, 0.5)
@@ -74,8 +74,8 @@ class Solarize(Colour):
 class Posterize(Colour):
     """Keep the highest `bits` of each value's 8-bit level.
 
-    >>> Posterize(bits=(3, 6))
-    Posterize(bits=(3, 6))
+    >>> Posterize((2, 6))
+    Posterize(bits=(2, 6))
     """
 
     bits: Annotated[Range, Span(None, 1, 8, whole=True)]
@@ -115,8 +115,8 @@ class CLAHE(Colour):
 
     `limit` caps the gain in contrast. RGB images equalise their luma, which keeps the colours.
 
-    >>> CLAHE(limit=2, tiles=4)
-    CLAHE(limit=(2.0, 2.0), tiles=4)
+    >>> CLAHE(tiles=4)
+    CLAHE(tiles=4)
     """
 
     limit: Annotated[Range, Span(None, 1, 256)] = (1.0, 4.0)

@@ -10,6 +10,7 @@ from catalogue import CHOOSING, name_of
 from scipy import stats
 
 import augbridge as ab
+from augbridge.ops.policies import Policy
 
 PHOTOS = reference.photos()
 HEIGHT, WIDTH = 48, 64
@@ -125,8 +126,11 @@ def test_aug_mix_blends_with_weights_that_sum_to_one():
     assert changes.min() < 2 < 20 < changes.max()
 
 
+POLICIES = [op for op in CHOOSING if isinstance(op, Policy)]
+
+
 @pytest.mark.parametrize(
-    "op", [*CHOOSING[3:], ab.Perspective(0.15), ab.Elastic(), ab.GridDistortion()], ids=name_of
+    "op", [*POLICIES, ab.Perspective(0.15), ab.Elastic(), ab.GridDistortion()], ids=name_of
 )
 def test_every_backend_bridges_a_pattern_with_the_same_draws(op, library):
     found, expected = (ab.build(ab.Spec([op]), name, seed=0)(copies(12)) for name in (library, "cpu"))

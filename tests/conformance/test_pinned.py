@@ -3,10 +3,12 @@
 import numpy as np
 import pytest
 import reference
-from catalogue import EVERY_OP, MIXING, name_of
+from catalogue import RUNNABLE
 
 import augbridge as ab
-from augbridge.ops.base import REGISTRY
+from augbridge.core.records import spans
+from augbridge.ops.mixing import Mixing
+from augbridge.ops.policies import Policy
 
 FILLS = ["constant", "edge", "reflect", "mirror", "wrap"]
 PHOTOS = reference.photos()
@@ -111,6 +113,22 @@ OPS = [
 ]
 
 
+def pinned(example):
+    """The example with each range pinned, away from its middle and from round numbers."""
+    values = {}
+    for name, span in spans(type(example)).items():
+        if pair := getattr(example, name):
+            value = pair[0] + 0.83 * (pair[1] - pair[0])
+            values[name] = pin(round(value) if span.whole else value)
+    return example.replace(p=1, **values)
+
+
+# These draw patterns that no range pins, and are checked in test_patterns.py and tests/targets.
+PATTERNS = (ab.ChannelShuffle, ab.ChannelDropout, ab.GaussianNoise, Policy, Mixing)
+# An op with no case above is checked at its example.
+OPS += [pinned(op) for op in RUNNABLE if not isinstance(op, PATTERNS) and type(op) not in map(type, OPS)]
+
+
 def error_in_levels(spec, images, result):
     """The mean error of the worst image, in 255ths of the range that the reference spans."""
     expected = reference.run(spec, images)
@@ -134,22 +152,6 @@ def check(spec, images, backend):
 def test_op_matches_the_reference(op, backend):
     check(ab.Spec([op]), PHOTOS, backend)
     check(ab.Spec([op], value_range=(0, 1)), np.float32(PHOTOS / 255), backend)
-
-
-def test_every_op_has_a_case():
-    built_in = {name for name, op in REGISTRY.items() if op.__module__.startswith("augbridge.ops")}
-    assert built_in - {"Custom"} == {name_of(op) for op in EVERY_OP}
-    # These draw patterns that no range pins, and are checked in test_patterns.py and tests/targets.
-    patterns = {
-        "ChannelShuffle",
-        "ChannelDropout",
-        "GaussianNoise",
-        "RandAugment",
-        "TrivialAugment",
-        "AugMix",
-    }
-    others = patterns | {name_of(op) for op in MIXING} | {"ZCAWhiten", "Custom"}
-    assert built_in - others == {name_of(op) for op in OPS}
 
 
 def test_whitening_matches_the_reference(backend):

@@ -191,7 +191,8 @@ def exported_and_imported(spec, library, size):
 
 def random_spec(seed, library):
     rng = np.random.default_rng(seed)
-    pool = KEEPING_SIZE + PIXELWISE + RESIZING[:-2] * (library != "idg")
+    resizing = [] if library == "idg" else [op for op in RESIZING if not op.draws_per_batch]
+    pool = KEEPING_SIZE + PIXELWISE + resizing
     picked = [pool[index] for index in rng.choice(len(pool), 3, replace=False)]
     ops = [op for op in picked if op not in RESIZING] + [op for op in picked if op in RESIZING][:1]
     ops += [[], [ab.Rescale(1 / 255)], [ab.Normalize((90, 100, 110), 60)]][seed % 3]
