@@ -89,7 +89,7 @@ class Samples:
 
     @property
     def first_index(self) -> int:
-        return int(self.index[0]) if self.first is None else self.first
+        return self.index.item(0) if self.first is None else self.first
 
     def keys(self) -> np.ndarray:
         if self.seed is None:

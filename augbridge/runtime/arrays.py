@@ -1,5 +1,6 @@
 """The executor for NumPy arrays."""
 
+from collections.abc import Callable
 from functools import cached_property, lru_cache
 from typing import Any
 from weakref import WeakValueDictionary
@@ -41,7 +42,7 @@ from augbridge.runtime.stages.delegated import Delegated
 from augbridge.runtime.stages.drawn import Drawn
 from augbridge.runtime.stages.foreign import InPython
 from augbridge.runtime.stages.fused import Fused
-from augbridge.runtime.tracing import can_trace, cpu
+from augbridge.runtime.tracing import can_trace, cpu, is_built_in
 from augbridge.spec import Section, Spec
 
 _STAGES: dict[Kind, type[Stage]] = {
@@ -68,11 +69,13 @@ class ArrayExecutor:
     def __call__(self, batch: Batch, samples: Samples, dtype: np.dtype) -> Batch:
         """A list of images may come back as a list, if their sizes then differ. An array never does."""
         images, targets = batch
-        if self._for_objects and batch.has_objects:
+        if targets and self._for_objects and batch.has_objects:
             return self._for_objects(batch, samples, dtype)
         is_stack = type(images) is not list and len(images) > 1
         if is_stack:
             self._check_one_size(images.shape[1:])
+        if not targets and self._whole and not (is_stack and self.spec.draws_per_batch):
+            return Batch(self._whole(images, samples, dtype), {})
         dtypes = {IMAGES: dtype}
         if targets:
             check_mask_fills(self.spec, targets)
@@ -91,6 +94,14 @@ class ArrayExecutor:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return ArrayExecutor, (self.spec, self._backend, self._threads)
+
+    @cached_property
+    def _whole(self) -> Callable[[Pictures, Samples, np.dtype], Pictures] | None:
+        """The engine, where it runs all of the spec. Going straight to it saves a third of a small call."""
+        if not self._backend.is_cpu or self._optional or not is_built_in(self.spec):
+            return None
+        stages = self._stages(self._segments[0], "nothing", 3)
+        return stages[0].on_images if len(stages) == 1 and isinstance(stages[0], Fused) else None
 
     @cached_property
     def _for_objects(self) -> "ArrayExecutor | None":
@@ -152,6 +163,8 @@ class ArrayExecutor:
 
     def _plan(self, route: tuple[int, ...], needs: Needs, channels: int) -> list[Stage]:
         def traces(section: Section) -> bool:
+            if is_built_in(section):
+                return True
             before = [self._leaves[at] for at in route if self._leaves[at].position < section.first]
             reached = self.spec.section_of([leaf.op for leaf in before], [], self._leaves[route[0]].frame)
             return can_trace(section, reached.output(None, None, channels).channels or channels)

@@ -10,7 +10,7 @@ from augbridge.core.draws import Draws
 from augbridge.core.errors import AugbridgeError
 from augbridge.core.primitives import Primitive
 from augbridge.ops.base import nested
-from augbridge.spec import Section
+from augbridge.spec import Section, Spec
 
 
 @cache
@@ -19,10 +19,13 @@ def cpu() -> Any:
     return import_module("augbridge.engines.cpu")
 
 
+def is_built_in(spec: Spec) -> bool:
+    return all(type(each).__module__.startswith("augbridge.") for op in spec.ops for each in nested(op))
+
+
 def can_trace(section: Section, channels: int) -> bool:
     """Warns where the answer is no, because the slower way would else go unnoticed."""
-    ops = [each for op in section.ops for each in nested(op)]
-    if all(type(op).__module__.startswith("augbridge.") for op in ops):
+    if is_built_in(section):
         return True
 
     def program(draws: Draws, height: Size, width: Size, channels: int) -> list[Primitive]:

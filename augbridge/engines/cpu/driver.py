@@ -17,6 +17,7 @@ from augbridge.engines.cpu.simd.memory import bytes_at, floats_at, part, take_ti
 from augbridge.engines.cpu.sizing import (
     ALIGNMENT,
     HEIGHT,
+    LAYOUT,
     NEW_HEIGHT,
     NEW_WIDTH,
     PLAN_TYPES,
@@ -35,6 +36,7 @@ from augbridge.engines.cpu.tile import (
     POINTWISE,
     READER,
     RECALL,
+    STEP,
     WRITER,
     Tile,
     call,
@@ -155,8 +157,8 @@ def _run_copiers(
 
 
 def _drive(
-    layouts: np.ndarray,
-    steps: np.ndarray,
+    layout: np.ndarray,
+    step_words: np.ndarray,
     tape: np.ndarray,
     first_registers: np.ndarray,
     first_doubles: np.ndarray,
@@ -177,14 +179,16 @@ def _drive(
     tickets: np.ndarray,
     unaligned: np.ndarray,
 ) -> None:
-    """`steps` and `unaligned`, the working memory, are this thread's own."""
-    at, images, results = layouts[0], view_as(batch, np.uint8), view_as(new_batch, np.uint8)
+    """`unaligned` is this thread's working memory, where it keeps its own registers and steps."""
+    at, images, results = view_as(layout, LAYOUT)[0], view_as(batch, np.uint8), view_as(new_batch, np.uint8)
     padding = -np.intp(unaligned.ctypes.data) & (ALIGNMENT - 1)
     memory = view_as(part(unaligned, padding, at.memory_bytes - ALIGNMENT), np.float32)
     doubles = view_as(part(memory, 0, 2 * len(first_doubles)), np.float64)
     registers = part(memory, at.registers, len(first_registers))
     value_outputs = part(outputs, at.first_value, len(outputs) - at.first_value)
     values = part(memory, at.values, len(value_outputs))
+    own_words = view_as(part(memory, at.steps, 2 * len(step_words)), np.intp)
+    steps = view_as(own_words, STEP)
     chain = view_as(part(memory, at.chain, len(steps)), np.int32)
     workspace = _Workspace(
         values,
@@ -193,6 +197,8 @@ def _drive(
         part(memory, at.shared, at.planes - at.shared),
         part(memory, at.measures, at.spare - at.measures),
     )
+    for i in range(len(step_words)):
+        own_words[i] = step_words[i]
     for i in range(len(registers)):
         registers[i], doubles[i] = first_registers[i], first_doubles[i]
 

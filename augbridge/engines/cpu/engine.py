@@ -17,7 +17,7 @@ from augbridge.engines.cpu.schedule import Schedule
 from augbridge.engines.cpu.steps import ImageShape, Route
 from augbridge.engines.cpu.tile import FLOAT32
 from augbridge.engines.cpu.trace.symbols import HEIGHT, WIDTH, TracedDraws, as_given, inputs_of, record
-from augbridge.engines.cpu.trace.tape import VALUES_GIVEN, Inputs, Recording
+from augbridge.engines.cpu.trace.tape import VALUES_GIVEN, Recording
 
 Program: TypeAlias = Callable[[Draws, Size, Size, int], list[Primitive]]
 """Gives the fused primitives for pictures of a height, a width and a number of channels."""
@@ -34,11 +34,15 @@ class CpuEngine:
     def __call__(self, pictures: Pictures, samples: Samples, dtype: np.dtype) -> Pictures:
         """One array if the results have one size, and else a list."""
         like = pictures[0] if type(pictures) is list else pictures
-        kind = like.shape[-1], like.dtype, dtype
-        arguments = pictures, inputs_of(samples), dtype, self._threads, self._recycler.empty
+        channels, inputs, empty = like.shape[-1], inputs_of(samples), self._recycler.empty
         try:
-            results = self._runner(*kind, True)(*arguments)
-            return self._runner(*kind, False)(*arguments) if results is None else results
+            for usual in (True, False):
+                results = self._runner(channels, like.dtype, dtype, usual)(
+                    pictures, inputs, dtype, self._threads, empty
+                )
+                if results is not None:
+                    break
+            return results
         except UnfitError as error:
             unfit = error
         # Given the size as plain numbers, the op says what is wrong with it.
@@ -95,7 +99,7 @@ def apply(primitives: Sequence[Primitive], pictures: Pictures, dtype: np.dtype, 
             _blank_runner if any(isinstance(step.table, np.ndarray) for step in route.steps) else _kept_runner
         )
         runner = make(_blank(route), len(values), like.dtype, dtype, usual)
-        return runner(pictures, Inputs(VALUES_GIVEN, 0, 0, numbers.ravel().view(np.int32)), dtype, **options)
+        return runner(pictures, (VALUES_GIVEN, 0, 0, numbers.ravel().view(np.int32)), dtype, **options)
 
     results = run(True)
     return run(False) if results is None else results

@@ -34,26 +34,25 @@ class UnfitError(DataError):
         self.sample = sample
 
 
-class Measured(NamedTuple):
-    """What `sizing` has found."""
+class _Job(NamedTuple):
+    """What measuring has found, ready for the driver."""
 
-    layout: np.ndarray
+    plan: tuple[Any, ...]
+    """The driver's first arguments."""
     rows: np.ndarray
-    unfit: int
-    is_oversized: int
-    is_unusual: int
-    sizes_differ: int
-    work: int
+    counts: tuple[int, int, int]
+    """Of samples, and of bytes in a pixel of the source and of the result."""
+    result_shape: tuple[int, ...] | None
+    """None if the results differ in size."""
+    useful_threads: int
     memory_bytes: int
-    new_size: list[int]
-    """Of the first picture."""
 
 
 class Runner:
     """Runs a schedule. One for `usual` sizes gives None for other pictures, which need the slower route."""
 
     def __init__(self, schedule: Schedule, usual: bool) -> None:
-        self._schedule, self._usual = schedule, usual
+        self._schedule, self._usual, self._drive = schedule, usual, driver()
         self._last: tuple[Any, Any] = None, None
 
     def __call__(
@@ -64,91 +63,80 @@ class Runner:
         threads: int | None = 1,
         empty: Callable[..., np.ndarray] = np.empty,
     ) -> Pictures | None:
-        schedule, count = self._schedule, len(pictures)
-        alike = not schedule.sizes_are_drawn and inputs.seed != VALUES_GIVEN
+        schedule = self._schedule
         if type(pictures) is not list and _is_ready(pictures, schedule.source):
-            batch, shape = pictures.view(_BYTE), pictures.shape
-            last_shape, measured = self._last
-            if not alike or shape != last_shape:
-                rows = np.array([(0, *shape[1:3], *shape[1:3], 0, 0, 0)] * (1 if alike else count), np.intp)
-                measured = _measure(schedule, rows, inputs)
-                self._last = shape, measured
+            batch, (shape, job) = pictures.view(_BYTE), self._last
+            if shape != pictures.shape:
+                # Where no size is drawn, one row serves all samples, and the next batch of this shape too.
+                is_steady, (count, *size, _) = (
+                    not schedule.sizes_are_drawn and inputs[0] != VALUES_GIVEN,
+                    pictures.shape,
+                )
+                job = self._measure(
+                    pictures,
+                    np.array([(0, *size, *size, 0, 0, 0)] * (1 if is_steady else count), np.intp),
+                    inputs,
+                )
+                self._last = pictures.shape if is_steady else None, job
         elif type(pictures) is not list and not _is_worth_cutting(schedule, pictures[0]):
             return self(np.array(pictures, schedule.source, order="C"), inputs, dtype, threads, empty)
         else:
             # `_stored` keeps the copies alive while the driver reads them.
             _stored, rows = _listed(schedule, pictures, inputs)
-            batch, measured = _NO_BATCH, _measure(schedule, rows, inputs)
-        if measured.is_unusual and self._usual:
+            batch, job = _NO_BATCH, self._measure(pictures, rows, inputs)
+        if job is None:
             return None
-        if measured.unfit >= 0:
-            raise UnfitError(measured.unfit)
-        if measured.is_oversized:
+        plan, rows, counts, result_shape, useful_threads, memory_bytes = job
+        results: Pictures
+        if result_shape:
+            results = empty(result_shape, schedule.result)
+            new_batch = results.view(_BYTE)
+        else:
+            sizes, new_batch = rows[:, sizing.NEW_HEIGHT :].tolist(), _NO_BATCH
+            results = [np.empty((*size, schedule.channels), schedule.result) for size in sizes]
+            rows[:, sizing.TARGET] = [result.ctypes.data for result in results]
+        arguments = *plan, *inputs, rows, schedule.neutral, *counts, batch, new_batch, np.zeros(1, np.intp)
+        if useful_threads <= 1 or threads == 1:
+            self._drive(*arguments, working_memory(memory_bytes))
+        else:
+            helpers = min(threads or workers.usable_cores(), useful_threads)
+            workers.share(lambda: self._drive(*arguments, working_memory(memory_bytes)), helpers)
+        if schedule.result == dtype:
+            return results
+        return cast(results, dtype) if result_shape else [cast(result, dtype) for result in results]
+
+    def _measure(self, pictures: Pictures, rows: np.ndarray, inputs: Inputs) -> _Job | None:
+        schedule, count = self._schedule, len(pictures)
+        layout, (tape, registers, doubles, *rest) = schedule.layout.copy(), schedule.recording
+        sizing.measurer()(
+            layout, schedule.steps, tape, registers.copy(), doubles.copy(), *rest, *inputs, rows
+        )
+        unfit, is_oversized, is_unusual, sizes_differ, work, memory_bytes, *_ = layout.tolist()
+        if is_unusual and self._usual:
+            return None
+        if unfit >= 0:
+            raise UnfitError(unfit)
+        if is_oversized:
             raise DataError(
                 f"The cpu engine takes 1 to {sizing.MAX_VALUES} values an image, and up to {sizing.MAX_SIDE} "
                 "pixels a side. These images, or what the spec makes of them, are beyond that. "
                 "Cut them into tiles."
             )
-        results: Pictures
-        if measured.sizes_differ:
-            sizes = measured.rows[:, sizing.NEW_HEIGHT :].tolist()
-            results, new_batch = (
-                [np.empty((*size, schedule.channels), schedule.result) for size in sizes],
-                _NO_BATCH,
-            )
-            measured.rows[:, sizing.TARGET] = [result.ctypes.data for result in results]
-        else:
-            results = empty((count, *measured.new_size, schedule.channels), schedule.result)
-            new_batch = results.view(_BYTE)
-        pixel_bytes = (
-            pictures[0].shape[-1] * schedule.source.itemsize,
-            schedule.channels * schedule.result.itemsize,
+        *_, height, width = rows[0].tolist()
+        is_large = height * width * schedule.channels >= _STREAMED_VALUES
+        return _Job(
+            (layout, schedule.streaming_steps if is_large else schedule.steps, *schedule.recording),
+            rows,
+            (count, *schedule.pixel_bytes),
+            None if sizes_differ else (count, height, width, schedule.channels),
+            min(count, count * work // (_VALUES_A_THREAD * (2 if schedule.copies else 1))),
+            memory_bytes,
         )
-        shared = (
-            *schedule.recording,
-            *inputs,
-            measured.rows,
-            schedule.neutral,
-            count,
-            *pixel_bytes,
-            batch,
-            new_batch,
-        )
-        _drive(schedule, measured, shared, count, threads)
-        if schedule.result == dtype:
-            return results
-        return [cast(result, dtype) for result in results] if measured.sizes_differ else cast(results, dtype)
-
-
-def _drive(
-    schedule: Schedule, measured: Measured, shared: tuple[Any, ...], count: int, threads: int | None
-) -> None:
-    height, width = measured.new_size
-    steps = (
-        schedule.streaming_steps if height * width * schedule.channels >= _STREAMED_VALUES else schedule.steps
-    )
-    drive, tickets = driver(), np.zeros(1, np.intp)
-
-    def work() -> None:
-        drive(measured.layout, steps.copy(), *shared, tickets, working_memory(measured.memory_bytes))
-
-    worthwhile = min(count, count * measured.work // (_VALUES_A_THREAD * (2 if schedule.copies else 1)))
-    if worthwhile <= 1:
-        work()
-    else:
-        workers.share(work, min(threads or workers.usable_cores(), worthwhile))
-
-
-def _measure(schedule: Schedule, rows: np.ndarray, inputs: Inputs) -> Measured:
-    layout, (tape, registers, doubles, *rest) = schedule.layout.copy(), schedule.recording
-    sizing.measurer()(layout, schedule.steps, tape, registers.copy(), doubles.copy(), *rest, *inputs, rows)
-    return Measured(
-        layout, rows, *layout.item()[: len(sizing.OUTCOME)], rows[0].tolist()[sizing.NEW_HEIGHT :]
-    )  # type: ignore[call-arg]
 
 
 def _is_ready(pixels: np.ndarray, dtype: np.dtype) -> bool:
-    return pixels.dtype == dtype and pixels.flags.c_contiguous and pixels.flags.aligned
+    flags = pixels.flags
+    return flags.c_contiguous and flags.aligned and pixels.dtype == dtype
 
 
 def _is_worth_cutting(schedule: Schedule, picture: np.ndarray) -> bool:

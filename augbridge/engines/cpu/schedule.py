@@ -45,6 +45,9 @@ class Schedule:
             source = result = np.dtype(f"u{source.itemsize}")
         else:
             self.source, self.result = source, result = _kernel_dtype(source), _kernel_dtype(result)
+        # A route that takes channels for columns starts with one channel, and keeps their number.
+        source_channels = route.start.channels if route.end.channels == channels[-1] else route.end.channels
+        self.pixel_bytes = source_channels * source.itemsize, self.channels * result.itemsize
         self.begins_with_window = steps[0].has_window and all(step.role != BORROW for step in steps)
         self.neutral = np.array(
             [v for s in steps for v in (0.0, *s.neutral, *[0.0] * (len(s.values) - len(s.neutral)))], FLOAT32
@@ -65,7 +68,7 @@ class Schedule:
             "scratch_itemsize": source.itemsize if self.copies else FLOAT32.itemsize,
             "first_value": len(recording.outputs) - len(self.neutral),
         }
-        self.layout = np.array([tuple(fixed.get(name, 0) for name in LAYOUT.names or ())], LAYOUT)
+        self.layout = np.array([fixed.get(name, 0) for name in LAYOUT.names or ()], np.intp)
         self.sizes_are_drawn = recording.early_rows > recording.size_rows
 
     @cached_property
@@ -73,7 +76,8 @@ class Schedule:
         """`steps` for results that outgrow the caches before anyone reads them."""
         steps = self.steps.copy()
         if self._can_stream:
-            steps[-1]["on_input"] = address(transfer.stream, FLOAT32, steps[-1]["channels"])
+            writer = steps.view(STEP)[-1]
+            writer["on_input"] = address(transfer.stream, FLOAT32, int(writer["channels"]))
         return steps
 
 
@@ -139,4 +143,4 @@ def _step_records(
         first_value += 1 + len(step.values)
         may_be_first = may_be_first and (in_span or step.is_optional)
         in_span_until = max(in_span_until, position + step.span)
-    return np.array(records, STEP)
+    return np.array(records, np.intp).ravel()

@@ -4,11 +4,12 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-from numba import from_dtype, types
+from numba import types
 
 from augbridge.engines.cpu.compiling import for_python, helper
 from augbridge.engines.cpu.kernels.points import SPARE_PLANES
 from augbridge.engines.cpu.simd.lanes import LANES, confine, maximum, minimum
+from augbridge.engines.cpu.simd.memory import view_as
 from augbridge.engines.cpu.tile import MEASURED, STEP
 from augbridge.engines.cpu.trace.replay import INPUT_TYPES, RECORDING_TYPES
 from augbridge.engines.cpu.trace.tape import load_sample, load_size, play
@@ -25,21 +26,22 @@ SOURCE, HEIGHT, WIDTH, STORED_HEIGHT, STORED_WIDTH, TARGET, NEW_HEIGHT, NEW_WIDT
 A picture that is stored smaller than it is holds only the window that the first step reads.
 """
 
-OUTCOME = ("unfit", "is_oversized", "is_unusual", "sizes_differ", "work", "memory_bytes")
-"""`unfit` is the first sample that fails a requirement, or -1. `work` counts the values of the largest."""
 LAYOUT = np.dtype(
     [
         (name, np.intp)
         for name in (
-            *OUTCOME,
+            *("unfit", "is_oversized", "is_unusual", "sizes_differ", "work", "memory_bytes"),
             *("pitch", "image_size"),
-            *("registers", "values", "chain", "measures", "spare", "shared", "planes", "images"),
+            *("registers", "values", "steps", "chain", "measures", "spare", "shared", "planes", "images"),
             *("read_input", "read_scratch", "write_scratch"),
             *("channels", "tile_pixels", "scratch_images", "scratch_itemsize", "first_value"),
         )
     ]
 )
-"""A thread's working memory, with the float32 at which each region starts. Then what a schedule fixes."""
+"""What measuring finds, the float32 at which each region of working memory starts, and what a schedule fixes.
+
+`unfit` is the first sample that fails a requirement, or -1. `work` counts the values of the largest sample.
+"""
 
 
 @helper
@@ -53,8 +55,8 @@ def _aligned(floats: int) -> int:
 
 
 def _measure(
-    layouts: np.ndarray,
-    steps: np.ndarray,
+    layout: np.ndarray,
+    step_words: np.ndarray,
     tape: np.ndarray,
     registers: np.ndarray,
     doubles: np.ndarray,
@@ -68,7 +70,8 @@ def _measure(
     pictures: np.ndarray,
 ) -> None:
     """The outputs are `Route.sizes`, the requirements, and from `first_value` on `Route.values`."""
-    at, end = layouts[0], 3 * len(steps) + 3
+    at, steps = view_as(layout, LAYOUT)[0], view_as(step_words, STEP)
+    end = 3 * len(steps) + 3
     longest = scratch_values = reader_room = measured_room = 0
     for sample in range(len(pictures)):
         load_size(tape, size_rows, doubles, registers, pictures[sample, HEIGHT], pictures[sample, WIDTH])
@@ -117,7 +120,8 @@ def _measure(
     at.image_size, planes = _aligned(scratch_values * at.scratch_itemsize // 4 + 1), at.channels * at.pitch
     at.registers = _aligned(2 * len(doubles))
     at.values = at.registers + _aligned(len(registers))
-    at.chain = at.values + _aligned(len(outputs) - at.first_value)
+    at.steps = at.values + _aligned(len(outputs) - at.first_value)
+    at.chain = at.steps + _aligned(2 * len(step_words))
     at.measures = at.chain + _aligned(len(steps))
     at.spare = at.measures + 2 * _aligned(measured_room)
     # Enough for a warp's axes, and for a tile with one more row on either side.
@@ -127,13 +131,8 @@ def _measure(
     at.memory_bytes = 4 * (at.images + at.scratch_images * at.image_size) + ALIGNMENT
 
 
-PLAN_TYPES = (
-    from_dtype(LAYOUT)[::1],
-    from_dtype(STEP)[::1],
-    *RECORDING_TYPES,
-    *INPUT_TYPES,
-    types.intp[:, ::1],
-)
+# Records travel as plain words, which NumPy copies ten times as fast.
+PLAN_TYPES = types.intp[::1], types.intp[::1], *RECORDING_TYPES, *INPUT_TYPES, types.intp[:, ::1]
 
 
 @cache

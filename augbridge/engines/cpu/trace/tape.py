@@ -5,7 +5,7 @@ on the image's size alone. They are played once for each size, in float64 as Pyt
 """
 
 import math
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -35,13 +35,11 @@ class Recording(NamedTuple):
     """How many rows give the early values, which can so be had without playing the rest."""
 
 
-class Inputs(NamedTuple):
-    seed: int
-    epoch: int
-    first: int
-    """The index of the batch's first sample."""
-    numbers: np.ndarray
-    """One index or key a sample. Given values come as the bits of every sample's first, then second, ..."""
+Inputs: TypeAlias = tuple[int, int, int, np.ndarray]
+"""The seed, the epoch, the index of the batch's first sample, and one index or key a sample.
+
+Given values come as the bits of every sample's first value, then of every sample's second, and so on.
+"""
 
 
 @helper
