@@ -1,6 +1,5 @@
 """The executor for NumPy arrays."""
 
-from collections.abc import Callable
 from functools import cached_property, lru_cache
 from typing import Any
 from weakref import WeakValueDictionary
@@ -64,6 +63,7 @@ class ArrayExecutor:
         self._optional = [at for at, leaf in enumerate(self._leaves) if leaf.chosen is not None]
         self._stages = lru_cache(_PLANS_KEPT)(self._plan)
         self._made: WeakValueDictionary[tuple[Any, ...], Stage] = WeakValueDictionary()
+        self._further_images = lru_cache(self._checked_image_keys)
         self._check_one_size = lru_cache(_PLANS_KEPT)(self._ends_at_one_size)
 
     def __call__(self, batch: Batch, samples: Samples, dtype: np.dtype) -> Batch:
@@ -74,19 +74,26 @@ class ArrayExecutor:
         is_stack = type(images) is not list and len(images) > 1
         if is_stack:
             self._check_one_size(images.shape[1:])
-        if not targets and self._whole and not (is_stack and self.spec.draws_per_batch):
-            return Batch(self._whole(images, samples, dtype), {})
+        if not targets and self._whole and not self.spec.draws_per_batch:
+            return Batch(self._whole.on_images(images, samples, dtype), {})
         dtypes = {IMAGES: dtype}
-        if targets:
-            check_mask_fills(self.spec, targets)
-            dtypes |= self._dtypes(batch, dtype)
+        for key in self._further_images(tuple(targets)):
+            own = first_picture(key, targets[key]).dtype
+            dtypes[key] = dtype if own == images[0].dtype else FLOAT32 if self.spec.normalizes else own
         needs = "nothing" if self._backend.is_cpu else needs_of(batch)
-        if self._optional:
+        if self._whole:
+            result = self._whole.run(batch, samples, dtypes)
+        elif self._optional:
             result = self._by_route(batch, samples, dtypes, needs)
         else:
             result = self._run(self._segments[0], batch, samples, dtypes, needs)
         if is_stack and type(result.images) is list:
             raise different_sizes(result.images, "at the end of the spec")
+        if self._whole and self.spec.moves_pixels:
+            # The engine has made every picture anew, in its dtype.
+            for key, value in result.targets.items():
+                result.targets[key] = value.copy() if value is targets[key] else value
+            return result
         return Batch(
             _finished(stacked(result.images), images, dtype),
             {key: _finished(value, targets[key], dtypes.get(key)) for key, value in result.targets.items()},
@@ -96,12 +103,12 @@ class ArrayExecutor:
         return ArrayExecutor, (self.spec, self._backend, self._threads)
 
     @cached_property
-    def _whole(self) -> Callable[[Pictures, Samples, np.dtype], Pictures] | None:
-        """The engine, where it runs all of the spec. Going straight to it saves a third of a small call."""
+    def _whole(self) -> Fused | None:
+        """The stage that runs all of the spec, if one does. Going straight to it saves a third of a small call."""
         if not self._backend.is_cpu or self._optional or not is_built_in(self.spec):
             return None
         stages = self._stages(self._segments[0], "nothing", 3)
-        return stages[0].on_images if len(stages) == 1 and isinstance(stages[0], Fused) else None
+        return stages[0] if len(stages) == 1 and isinstance(stages[0], Fused) else None
 
     @cached_property
     def _for_objects(self) -> "ArrayExecutor | None":
@@ -116,14 +123,9 @@ class ArrayExecutor:
 
         return cpu().Replay(chosen)
 
-    def _dtypes(self, batch: Batch, dtype: np.dtype) -> Dtypes:
-        """Those of the further images."""
-        keys = [key for key in batch.targets if kind_of(key) in _IMAGE_KINDS]
-        given = {key: first_picture(key, batch.targets[key]).dtype for key in keys}
-        return {
-            key: dtype if own == batch.images[0].dtype else FLOAT32 if self.spec.normalizes else own
-            for key, own in given.items()
-        }
+    def _checked_image_keys(self, keys: tuple[str, ...]) -> list[str]:
+        check_mask_fills(self.spec, keys)
+        return [key for key in keys if kind_of(key) in PICTURE_KINDS - MASK_KINDS]
 
     def _by_route(self, batch: Batch, samples: Samples, dtypes: Dtypes, needs: Needs) -> Batch:
         """Runs each sample through the leaves that it has drawn, together with those that drew the same."""
@@ -188,9 +190,6 @@ class ArrayExecutor:
                 f"{op!r} leaves images of {shape[0]}x{shape[1]} at {found}, as it draws, and a batch "
                 "has one size. Add a Resize or a crop after it, or pass the images as a list."
             )
-
-
-_IMAGE_KINDS = PICTURE_KINDS - MASK_KINDS
 
 
 def _finished(result: Pictures, given: Pictures, dtype: np.dtype | None) -> Pictures:

@@ -6,6 +6,8 @@ from functools import cached_property, partial
 from itertools import chain, groupby
 from typing import Any, Literal, NamedTuple, TypeAlias
 
+import numpy as np
+
 from augbridge.core.arrays import Array, Namespace, Size
 from augbridge.core.batch import MASK_KINDS, STACK_KINDS, Batch, Pictures, kind_of, name_of
 from augbridge.core.draws import Draws
@@ -49,13 +51,15 @@ class Subject(NamedTuple):
     """A target image has this many times the image's height and width."""
 
 
-def subject_of(spec: Spec, key: str, image: Sequence[Any], picture: Sequence[Any], dtype: str) -> Subject:
-    """`image` and `picture` are shapes that end in height, width and channels."""
+def subject_of(
+    spec: Spec, key: str, image: Sequence[Any], picture: Sequence[Any], dtype: np.dtype | str
+) -> Subject:
+    """`image` and `picture` are shapes. They end in the channels, after the size if it is a target image."""
     kind, name = kind_of(key), name_of(key)
     if kind in MASK_KINDS:
         fills = spec.mask_fills
         fill = fills.get(name) if isinstance(fills, Mapping) else None if kind == "box_masks" else fills
-        if fill and not holds(dtype, fill):
+        if fill and not holds(str(dtype), fill):
             raise DataError(
                 f"mask_fill={fill:g} does not fit the mask {name!r} of {dtype}. Change one of the two."
             )

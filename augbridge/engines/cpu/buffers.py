@@ -3,6 +3,9 @@
 import math
 import threading
 from collections import deque
+from functools import cache
+from operator import attrgetter
+from typing import NamedTuple
 
 import numpy as np
 
@@ -27,40 +30,50 @@ def working_memory(size: int) -> np.ndarray:
     return memory
 
 
+class _Block(NamedTuple):
+    memory: np.ndarray
+    size: int
+    start: int
+    """The first aligned address."""
+
+
 class Recycler:
     """Makes arrays, from any thread, and keeps the memory of the last few that were dropped."""
 
     def __init__(self) -> None:
-        self._free: deque[np.ndarray] = deque(maxlen=min(usable_cores(), _MOST_THREADS) + _BEYOND_THREADS)
+        self._free: deque[_Block] = deque(maxlen=min(usable_cores(), _MOST_THREADS) + _BEYOND_THREADS)
 
     def empty(self, shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
         size = math.prod(shape) * dtype.itemsize
         if not _SMALLEST <= size <= _LARGEST:
             return np.empty(shape, dtype)
-        return np.asarray(_Lease(self._take(size + _ALIGNMENT), shape, dtype, self._free))
+        return np.asarray(_Lease(self._take(size), shape, dtype, self._free))
 
-    def _take(self, size: int) -> np.ndarray:
+    def _take(self, size: int) -> _Block:
         """Blocks of other sizes stay until newer ones oust them: an epoch may end on a short batch."""
         unfit = []
         try:
             while not size <= (block := self._free.pop()).size <= 2 * size:
                 unfit.append(block)
         except IndexError:
-            block = np.empty(size, np.uint8)
-        self._free.extend(reversed(unfit))
+            memory = np.empty(size + _ALIGNMENT, np.uint8)
+            block = _Block(memory, size, memory.ctypes.data + -memory.ctypes.data % _ALIGNMENT)
+        if unfit:
+            self._free.extend(reversed(unfit))
         return block
 
 
 class _Lease:
     """The base of a result, which every view of it keeps alive."""
 
-    def __init__(
-        self, block: np.ndarray, shape: tuple[int, ...], dtype: np.dtype, free: deque[np.ndarray]
-    ) -> None:
+    __slots__ = ("__array_interface__", "_block", "_free")
+
+    def __init__(self, block: _Block, shape: tuple[int, ...], dtype: np.dtype, free: deque[_Block]) -> None:
         self._block, self._free = block, free
-        start = block.ctypes.data
-        data = start + -start % _ALIGNMENT, False
-        self.__array_interface__ = {"version": 3, "shape": shape, "typestr": dtype.str, "data": data}
+        self.__array_interface__ = {"version": 3, "shape": shape, "typestr": _typestr(dtype), "data": (block.start, False)}
 
     def __del__(self) -> None:
         self._free.append(self._block)
+
+
+_typestr = cache(attrgetter("str"))

@@ -1,7 +1,7 @@
 """What all stages share."""
 
 from collections.abc import Callable, Mapping
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 from typing import TypeAlias
 
 import numpy as np
@@ -13,7 +13,6 @@ from augbridge.core.batch import (
     STACK_KINDS,
     Batch,
     Pictures,
-    Targets,
     joined,
     kind_of,
     stacked,
@@ -41,6 +40,10 @@ Dtypes: TypeAlias = Mapping[str, np.dtype]
 class Stage:
     def __init__(self, section: Section, backend: Backend, threads: int | None) -> None:
         self.section, self._backend, self._threads = section, backend, threads
+        self._touched, self._subjects = (
+            lru_cache(self._keys_of_pictures),
+            lru_cache(partial(subject_of, section)),
+        )
 
     def __call__(self, batch: Batch, samples: Samples, dtypes: Dtypes) -> Batch:
         return size_by_size(self.section, partial(self.run, dtypes=dtypes), batch, samples)
@@ -58,18 +61,17 @@ class Stage:
             draws.xp, self.section, self.section.lower(draws, self.section.entry(height, width, channels))
         )
 
-    def _touched(self, targets: Targets) -> list[str]:
-        """The keys of the pictures that this stage may change."""
+    def _keys_of_pictures(self, keys: tuple[str, ...]) -> list[str]:
+        """Those that this stage may change."""
         kinds = PICTURE_KINDS if self.section.moves_pixels else PICTURE_KINDS - MASK_KINDS
-        return [key for key in targets if kind_of(key) in kinds]
+        return [key for key in keys if kind_of(key) in kinds]
 
     def _subject(self, key: str, pictures: Pictures, images: Pictures) -> Subject:
-        image, picture = images[0], first_picture(key, pictures)
-        shape = picture.shape if kind_of(key) == "target_image" else (*image.shape[:2], picture.shape[-1])
-        # A dtype takes microseconds to give its name, and only a fill needs it.
-        return subject_of(
-            self.section, key, image.shape, shape, picture.dtype.name if self.section.mask_fill else ""
-        )
+        image = images[0] if type(images) is list else images
+        picture = pictures if type(pictures) is np.ndarray else first_picture(key, pictures)
+        # Only a target image's size says anything. Leaving the others out lets one answer serve all sizes.
+        axes = slice(-3 if key.startswith("target_image:") else -1, None)
+        return self._subjects(key, image.shape[axes], picture.shape[axes], picture.dtype)
 
 
 def size_by_size(

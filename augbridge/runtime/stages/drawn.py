@@ -54,7 +54,7 @@ class Drawn(Stage):
         lowered = cache(partial(self._draw, batch, samples, chosen))
         drawn = lowered(images.shape[-1])
         result = Batch(self._run(dtypes.get(IMAGES, FLOAT32), drawn.fused, images), dict(targets))
-        for key in self._touched(targets):
+        for key in self._touched(tuple(targets)):
             subject, pictures = self._subject(key, targets[key], images), targets[key]
             run = partial(self._run, None if subject.role == "mask" else dtypes.get(key, FLOAT32))
             primitives = lowered(subject.channels).primitives(subject)

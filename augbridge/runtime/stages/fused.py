@@ -42,13 +42,17 @@ class Fused(Stage):
     def run(self, batch: Batch, samples: Samples, dtypes: Dtypes) -> Batch:
         images, targets = batch
         result = Batch(self.on_images(images, samples, dtypes.get(IMAGES, FLOAT32)), dict(targets))
-        for key in self._touched(targets):
-            subject = self._subject(key, targets[key], images)
+        for key in self._touched(tuple(targets)):
+            pictures = targets[key]
+            subject = self._subject(key, pictures, images)
             engine = self.on_images if subject.role == "image" else self._engine(subject)
             dtype = None if subject.role == "mask" else dtypes.get(key, FLOAT32)
-            result.targets[key] = on_stack(
-                key, targets[key], result.images, partial(_run_rows, engine, samples, dtype)
-            )
+            if type(pictures) is np.ndarray and pictures.ndim == 4 and pictures.size:
+                result.targets[key] = engine(pictures, samples, dtype or pictures.dtype)
+            else:
+                result.targets[key] = on_stack(
+                    key, pictures, result.images, partial(_run_rows, engine, samples, dtype)
+                )
         if batch.has_objects and self.section.moves_pixels:
             size = sizes_of(images)
             primitives = self._moving(images[0].shape[-1])(samples, *size)

@@ -24,17 +24,20 @@ from augbridge.engines.cpu.kernels.points import (
 )
 from augbridge.engines.cpu.simd.lanes import LANES, backwards, every, maximum, minimum, ramp, truncate, where
 from augbridge.engines.cpu.simd.memory import (
+    CACHE_LINE,
     gather,
     gather_pairs,
     gather_pairs_back,
     group_size,
     load,
     load_pixels,
+    move_line,
     move_pixel,
     move_pixels,
     move_pixels_backwards,
     part,
     pixels_of,
+    prefetch,
     store,
     unsigned,
     view_as,
@@ -45,6 +48,7 @@ LINES = 2
 """How many resampled source rows `bilinear` keeps."""
 # Going down this many source rows at a time keeps them in the cache for the next column.
 _STRIP = 32
+_ROWS_AHEAD, _BYTES_AHEAD = 4, 8192
 
 
 @helper
@@ -55,6 +59,12 @@ def _cover(step: Any, tile: Tile, u: Axis, v: Axis) -> None:
                 coverage = load(u.coverage, x) * v.coverage[tile.top + row]
                 # A vector that overhangs the row must leave the next one as it is.
                 fill_in(step, tile, row * step.width + x, where(ramp() < step.width - x, coverage, 1))
+
+
+@helper
+def _ahead(step: Any, v: Axis, y: int, rows: int) -> int:
+    """From row `y` to one that is read soon. The CPU cannot foresee that jump, so kernels prefetch across it."""
+    return v.offsets[minimum(y + rows, step.height - 1)] - v.offsets[y]
 
 
 def bilinear(step: Any, tile: Tile, layout: Any) -> None:
@@ -72,11 +82,12 @@ def bilinear(step: Any, tile: Tile, layout: Any) -> None:
     lines = part(tile.spare, SPARE_PLANES * pitch, LINES * channels, pitch)
     stride = step.source_width * channels
     for y in range(tile.top, tile.top + tile.rows):
-        top = v.offsets[y]
+        top, ahead = v.offsets[y], _ahead(step, v, y, np.intp(_ROWS_AHEAD))
         for line in range(top, top + LINES):
             if y > 0 and 0 <= line - v.offsets[y - 1] < LINES:
                 continue
             for x in range(0, width, LANES):
+                prefetch(image, (line + ahead) * stride + u.offsets[unsigned(x)])
                 if line:
                     pair = gather_pairs_back(image, u.offsets, x, line * stride, layout)
                 else:
@@ -156,19 +167,35 @@ def nearest(step: Any, tile: Tile, layout: Any) -> None:
     _cover(step, tile, u, v)
 
 
+@helper
+def _copy_run(tile: Tile, to: int, start: int, length: int, ahead: int) -> None:
+    """All are in bytes. The last line overlaps the one before it."""
+    source, target = tile.source, tile.target
+    for i in range(0, length - CACHE_LINE, CACHE_LINE):
+        prefetch(source, start + ahead + i)
+        move_line(target, to + i, source, start + i)
+    prefetch(source, start + ahead + length - 1)
+    move_line(target, to + length - CACHE_LINE, source, start + length - CACHE_LINE)
+
+
 def copy(step: Any, tile: Tile, layout: Any) -> None:
     """`nearest`, straight from the source to a target of the same dtype, so that no value changes."""
     image, target, width = pixels_of(tile.source, layout), pixels_of(tile.target, layout), step.width
     (u, v, runs), group, channels = _locate_nearest(step, tile, layout), group_size(layout), step.channels
     fills, value = tile.values[FILL] == CONSTANT, fill_to_copy(tile, layout)
-    strip = _STRIP if _swaps_axes(tile) else width
+    strip, size = _STRIP if _swaps_axes(tile) else width, image.itemsize
+    rows_ahead = _BYTES_AHEAD // (width * channels * size) + 1
     for left in range(0, width, strip):
         for y in range(step.height):
             start, x, is_outside = v.offsets[y], left, fills and v.coverage[y] == 0
             while x < minimum(left + strip, width):
                 run, origin = 0 if is_outside else runs[unsigned(x)], start + u.offsets[unsigned(x)]
                 at, rest = (y * width + x) * channels, minimum(width - x, LANES)
-                if run:
+                if run * channels * size >= CACHE_LINE:
+                    _copy_run(
+                        tile, at * size, origin * size, run * channels * size, _ahead(step, v, y, rows_ahead) * size
+                    )
+                elif run:
                     for i in range(0, run * channels, LANES * group):
                         move_pixels(target, at + i, image, origin + i, layout)
                     for i in range(0, -run, LANES):

@@ -24,6 +24,7 @@ from augbridge.engines.cpu.simd.lanes import (
 )
 
 MAX_GROUP = 4
+CACHE_LINE = 64
 RUN = 4 * LANES
 _WORD_BYTES = 4
 # Shuffles are cheap within 128 bits.
@@ -241,6 +242,12 @@ def move_pixels_backwards(code: Code, *operands: Operand) -> None:
 @instruction(types.void)
 def move_pixel(code: Code, *operands: Operand) -> None:
     _move(code, operands, range(1))
+
+
+@instruction(types.void)
+def move_line(code: Code, target: Operand, to: Operand, source: Operand, start: Operand) -> None:
+    """Copy `CACHE_LINE` bytes."""
+    _write(code, target, _position(code, [to]), _read(code, source, _position(code, [start]), CACHE_LINE))
 
 
 def _move(code: Code, operands: tuple[Operand, ...], order: range) -> None:

@@ -147,7 +147,7 @@ def _slot_key(slot: int) -> int:
 
 def inputs_of(samples: Samples) -> Inputs:
     seed = tape.KEYS_GIVEN if samples.seed is None else _derived(samples.seed)
-    return seed, samples.epoch, samples.first_index, samples.index.astype(np.int32)
+    return seed, samples.epoch, samples.first_index, np.ascontiguousarray(samples.index, np.int32)
 
 
 _derived = lru_cache(derive_seed)
