@@ -3,8 +3,9 @@
 import os
 import sys
 import threading
+from collections.abc import Sequence
 from numbers import Integral
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
@@ -17,11 +18,15 @@ from augbridge.core.errors import DataError, SpecError, UnsupportedError
 from augbridge.core.optional import require
 from augbridge.core.value_range import RangeCheck
 from augbridge.libraries.native import Native
+from augbridge.libraries.translation import shape_of
 from augbridge.runtime.arrays import ArrayExecutor
 from augbridge.spec import Spec, check_spec
 from augbridge.targets.deciding import Schemas, check_keywords
 from augbridge.targets.packing import Packed, pack
 from augbridge.targets.schema import Schema, Values
+
+if TYPE_CHECKING:
+    from augbridge.runtime.draw import Draw
 
 
 def build(
@@ -95,6 +100,21 @@ class Augmenter:
         batch = self._augment(packed.batch, index, epoch, training)
         return schema.put(sample, packed.unpack(batch, restores_dtypes=self.dtype is None))
 
+    def draw(self, image_size: Sequence[int], *, index: int | None = None, epoch: int = 0) -> "Draw":
+        """What the image numbered `index` gets, as a value that can be read, applied again and inverted.
+
+        `image_size` is (height, width), or (height, width, channels) for other images than RGB.
+        """
+        from augbridge.runtime.draw import Draw
+
+        if not get_backend(self.backend).shares_draws:
+            raise UnsupportedError(f'{self.backend} does not say what it draws. Build on "cpu" or "graph".')
+        height, width, channels = shape_of(image_size or ())
+        assert height and width
+        return Draw(
+            self.spec, (height, width, channels or 3), self._samples(index, epoch, 1, True), self._drawn
+        )
+
     def run(
         self, schema: Schema, values: Values, index: ArrayLike, epoch: int, training: bool = True
     ) -> Values:
@@ -135,6 +155,11 @@ class Augmenter:
         if not len(images):
             return _empty(executor.spec, batch, dtype)
         return executor(batch, self._samples(index, epoch, len(images), training), dtype)
+
+    def _drawn(self, batch: Batch, samples: Samples) -> Batch:
+        executor, _ = self._executors[True]
+        self._check_range(batch.images)
+        return executor(batch, samples, self.dtype or batch.images[0].dtype)
 
     def _samples(self, index: ArrayLike | None, epoch: int, count: int, training: bool) -> Samples:
         epoch = _whole("epoch", epoch)

@@ -1,7 +1,7 @@
 """What a user's own op or backend needs: ranges, draws, frames and the primitives."""
 
 from augbridge.core.draws import Draws, Samples
-from augbridge.core.frame import Frame, Sampling
+from augbridge.core.frame import Frame, Sampling, Seen
 from augbridge.core.matrices import Matrix
 from augbridge.core.primitives import (
     Blend,
@@ -42,6 +42,7 @@ __all__ = [
     "Resampling",
     "Samples",
     "Sampling",
+    "Seen",
     "SeparableFilter",
     "Span",
     "Warp",

@@ -101,8 +101,22 @@ class Samples:
         return Draws(NUMPY, self.keys(), replace(self, index=np.array([self.first_index])).keys())
 
 
+class Listener:
+    """Hears what ops draw. This one takes no notice; that of `Draw.parameters` does."""
+
+    @contextmanager
+    def to_op(self, op: Any) -> Iterator[dict[str, Any]]:
+        """Surrounds an op's draws. The dict takes its "primitives", and the samples "chosen" for it."""
+        yield {}
+
+    def drawn(self, span: Range | None, value: Array) -> Array:
+        return value
+
+
 class Draws:
     """Hands out independent draws, one number a sample. Each request takes the next slot."""
+
+    listener = Listener()
 
     def __init__(self, xp: Namespace, keys: Array, first_key: Array = None) -> None:
         self.xp = xp
@@ -131,19 +145,14 @@ class Draws:
             return own[0]
         return units(self.xp, self._first_key, slot_keys(self._slot - 1, 1))[0]
 
-    @contextmanager
-    def for_op(self, op: Any) -> Iterator[dict[str, Any]]:
-        """Surrounds the lowering of an op, which notes its outcome in the dict for `Draw.parameters`."""
-        yield {}
-
     def uniform(self, span: Range | None) -> Array:
         low, high = bounds(span)
-        return self.unit() * (high - low) + low
+        return self.listener.drawn(span, self.unit() * (high - low) + low)
 
     def whole(self, span: Range) -> Array:
         """A whole number from the range, both ends included."""
         low, high = bounds(span)
-        return self.position((0, 1), float(high - low)) + low
+        return self.listener.drawn(span, self.position((0, 1), float(high - low)) + low)
 
     def key(self) -> Array:
         """A whole number that seeds `pixel_units`."""

@@ -1,6 +1,6 @@
 """What is known about the images at one point of a spec."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple, TypeAlias
 
@@ -32,8 +32,8 @@ class Seen(NamedTuple):
     """(N, K, 4): left, top, right and bottom in pixels. K is at least 1."""
     box_valid: Array
     """(N, K): which rows are boxes that are still in sight."""
-    masks: Mapping[str, Array]
-    """(N, H, W, C), by the name of the entry."""
+    masks: Sequence[Array]
+    """Each is (N, H, W, C). They come in the order of the sample's entries."""
 
 
 @dataclass(frozen=True)

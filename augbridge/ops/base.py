@@ -31,9 +31,7 @@ class _Unchecked(Namespace):
         """A crop need not fit the made-up image of a sketch."""
 
 
-_SEEN = Seen(
-    np.array([[[8, 8, 24, 24]]], np.float32), np.ones((1, 1), bool), {"mask": np.ones((1, 47, 61, 1))}
-)
+_SEEN = Seen(np.array([[[8, 8, 24, 24]]], np.float32), np.ones((1, 1), bool), [np.ones((1, 47, 61, 1))])
 _SKETCHED = Frame(47, 61, 3, (0.0, 255.0), Sampling(), targets=_SEEN)
 
 

@@ -21,7 +21,7 @@ def draw_op(op: Op, draws: Draws, frame: Frame, chosen: Array | None) -> tuple[l
     """The op's primitives, and the samples that get them: those `chosen` that also pass `p`. None is all."""
     if op.spares_grey and frame.channels == 1:
         return [], chosen
-    with draws.for_op(op) as outcome:
+    with draws.listener.to_op(op) as outcome:
         primitives = op.lower(draws, frame)
         if op.p != 1 and not op.draws_per_batch:
             chosen = draws.chance(op.p) if chosen is None else chosen & draws.chance(op.p)

@@ -107,7 +107,7 @@ def seen_in(xp: Namespace, batch: Batch) -> Seen:
     if "edges" in targets:
         boxes = xp.concatenate([xp.stack(outlines.extent(xp, targets["edges"])), boxes], 1)
         share = xp.concatenate([targets["share"], share], 1)
-    masks = {name_of(key): value for key, value in targets.items() if kind_of(key) == "mask"}
+    masks = [value for key, value in targets.items() if kind_of(key) == "mask"]
     return Seen(boxes, share > 0.0, masks)
 
 

@@ -70,7 +70,12 @@ class _Lease:
 
     def __init__(self, block: _Block, shape: tuple[int, ...], dtype: np.dtype, free: deque[_Block]) -> None:
         self._block, self._free = block, free
-        self.__array_interface__ = {"version": 3, "shape": shape, "typestr": _typestr(dtype), "data": (block.start, False)}
+        self.__array_interface__ = {
+            "version": 3,
+            "shape": shape,
+            "typestr": _typestr(dtype),
+            "data": (block.start, False),
+        }
 
     def __del__(self) -> None:
         self._free.append(self._block)

@@ -193,7 +193,11 @@ def copy(step: Any, tile: Tile, layout: Any) -> None:
                 at, rest = (y * width + x) * channels, minimum(width - x, LANES)
                 if run * channels * size >= CACHE_LINE:
                     _copy_run(
-                        tile, at * size, origin * size, run * channels * size, _ahead(step, v, y, rows_ahead) * size
+                        tile,
+                        at * size,
+                        origin * size,
+                        run * channels * size,
+                        _ahead(step, v, y, rows_ahead) * size,
                     )
                 elif run:
                     for i in range(0, run * channels, LANES * group):
