@@ -109,11 +109,8 @@ class Augmenter:
 
         if not get_backend(self.backend).shares_draws:
             raise UnsupportedError(f'{self.backend} does not say what it draws. Build on "cpu" or "graph".')
-        height, width, channels = shape_of(image_size or ())
-        assert height and width
-        return Draw(
-            self.spec, (height, width, channels or 3), self._samples(index, epoch, 1, True), self._drawn
-        )
+        height, width, channels = (side or 3 for side in shape_of(image_size or ()))
+        return Draw(self.spec, (height, width, channels), self._samples(index, epoch, 1, True), self._drawn)
 
     def run(
         self, schema: Schema, values: Values, index: ArrayLike, epoch: int, training: bool = True

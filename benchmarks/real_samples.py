@@ -2,8 +2,8 @@
 
 python benchmarks/real_samples.py YOLO_FOLDER [--rounds 15] [--against CHECKOUT]
 
-The folder has images/ and labels/, as YOLO lays them out. `--against` adds the presets on batches of one size,
-beside the augbridge in another checkout.
+The folder has images/ and labels/, as YOLO lays them out. `--against` adds the presets on batches of one
+size, beside the augbridge in another checkout.
 """
 
 import argparse
@@ -38,7 +38,8 @@ for line in sys.stdin:
     name, size = line.split()
     size, spec = int(size), ab.presets.ALL[name]
     crops = ab.RandomCrop | ab.RandomResizedCrop
-    spec = spec.with_ops([op.replace(height=size, width=size) if isinstance(op, crops) else op for op in spec.ops])
+    ops = [op.replace(height=size, width=size) if isinstance(op, crops) else op for op in spec.ops]
+    spec = spec.with_ops(ops)
     images = np.random.default_rng(0).integers(0, 256, (32, size, size, 3), np.uint8)
     augment, calls = ab.build(spec, seed=0, threads=1), 900 // size
     augment(images), augment(images)
@@ -124,7 +125,7 @@ def seconds(rival: Rival) -> float:
 
 
 def row(name: str, peer: str, turn: Callable[[int], float], rounds: int) -> None:
-    """`turn(0)` times ours and `turn(1)` the peer. They take turns at going first, after one round unmeasured."""
+    """`turn(0)` times ours and `turn(1)` the peer. They take turns at going first, after a warm-up."""
     times = [{side: turn(side) for side in ((0, 1), (1, 0))[number % 2]} for number in range(rounds + 1)][1:]
     ours, theirs = (statistics.median(each[side] for each in times) * 1e6 for side in (0, 1))
     ratio = statistics.median(each[1] / each[0] for each in times)

@@ -1,5 +1,6 @@
 """What `build` promises on every backend."""
 
+import gc
 import random
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
@@ -136,8 +137,16 @@ def test_bad_options_are_explained():
 @pytest.mark.parametrize("backend", ["cpu", "albumentations"])
 def test_a_policy_keeps_no_memory_from_batch_to_batch(backend):
     augment, images = ab.build(ab.Spec([ab.RandAugment()]), backend), np.full((2, 8, 8, 3), 99, np.uint8)
+
+    def memory_after(calls):
+        for _ in range(calls):
+            augment(images)
+        # This also empties Python's lists of spare tuples, which fill up slowly.
+        gc.collect()
+        return tracemalloc.get_traced_memory()[0]
+
     augment(images)
     tracemalloc.start()
-    sizes = [(augment(images), tracemalloc.get_traced_memory()[0])[1] for _ in range(120)]
+    early, late = memory_after(40), memory_after(80)
     tracemalloc.stop()
-    assert min(sizes[80:]) - min(sizes[20:60]) < 50_000
+    assert late - early < 50_000

@@ -316,8 +316,10 @@ class Affine(Container, Resampling):
 
     def matrix(self, draws: Draws, frame: Frame) -> Matrix:
         def gated(op: Any) -> Matrix:
-            matrix = op.matrix(draws, frame)
-            return matrix if op.p == 1 else choose(draws.xp, draws.chance(op.p), matrix, Matrix())
+            with draws.listener.to_op(op) as outcome:
+                matrix = op.matrix(draws, frame)
+                outcome["chosen"] = chosen = None if op.p == 1 else draws.chance(op.p)
+            return matrix if chosen is None else choose(draws.xp, chosen, matrix, Matrix())
 
         return reduce(matmul, map(gated, self.ops))
 

@@ -6,7 +6,7 @@ from typing import Annotated, NamedTuple
 
 from pydantic import Field
 
-from augbridge.core.arrays import Array, Namespace, Value
+from augbridge.core.arrays import Array, Value
 from augbridge.core.draws import Draws
 from augbridge.core.frame import Frame
 from augbridge.core.matrices import Matrix
@@ -99,9 +99,9 @@ def _menu(limits: _Limits) -> list[Op]:
 class _Steered(Draws):
     """Gives an op the value that lies at a chosen share of its range."""
 
-    def __init__(self, xp: Namespace, share: Value) -> None:
-        super().__init__(xp, None)
-        self._share = share
+    def __init__(self, draws: Draws, share: Value) -> None:
+        super().__init__(draws.xp, None)
+        self.listener, self._share = draws.listener, share
 
     def unit(self) -> Array:
         return self._share
@@ -113,12 +113,16 @@ class Policy(Interpolating, Colour, abstract=True):
     ) -> list[Primitive]:
         """Pick an op of the menu, or one of `idle` blanks. The geometric ops share one warp."""
         xp, menu = draws.xp, _menu(limits)
-        either_way = _Steered(xp, 0.5 + xp.where(draws.chance(0.5), magnitude, -magnitude) / 2)
-        from_the_top = _Steered(xp, 1.0 - magnitude)
+        either_way = _Steered(draws, 0.5 + xp.where(draws.chance(0.5), magnitude, -magnitude) / 2)
+        from_the_top = _Steered(draws, 1.0 - magnitude)
         matrix, primitives = Matrix(), []
         for op, chosen in zip(menu, one_of(draws, [1.0] * (len(menu) + idle)), strict=False):
             if isinstance(op, Motion):
-                matrix = choose(xp, chosen, op.placed(either_way, frame), matrix)
+                with draws.listener.to_op(op) as outcome:
+                    matrix, outcome["chosen"] = (
+                        choose(xp, chosen, op.placed(either_way, frame), matrix),
+                        chosen,
+                    )
             elif not (isinstance(op, Colour) and op.mixes_channels and frame.channels not in (1, 3)):
                 steered = from_the_top if isinstance(op, Posterize | Solarize) else either_way
                 primitives += lower_op(op, steered, frame, chosen)[0]

@@ -104,7 +104,7 @@ class ArrayExecutor:
 
     @cached_property
     def _whole(self) -> Fused | None:
-        """The stage that runs all of the spec, if one does. Going straight to it saves a third of a small call."""
+        """The stage that runs all of the spec, if one does. Going straight to it shortens a small call."""
         if not self._backend.is_cpu or self._optional or not is_built_in(self.spec):
             return None
         stages = self._stages(self._segments[0], "nothing", 3)

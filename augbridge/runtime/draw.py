@@ -110,14 +110,14 @@ class Draw:
         return self._run(batch, self._sample[[0] * len(batch.images)])
 
     def _lower(self, listener: Listener) -> tuple[list[_Drawn], Frame]:
-        draws, frame, steps = self._sample.draws(), self._spec.entry(*self._shape), []
+        draws, frame, steps = self._sample.draws(), self._spec.entry(*self._shape), list[_Drawn]()
         leaves = leaves_of(self._spec, draws)
         draws.listener = listener
         for op, position, _, chosen in leaves:
             if not frame.has_size:
                 raise UnsupportedError(
-                    f"Only running {steps[-1].op!r} tells the size that the later ops draw for. Use `apply`, or "
-                    "an op in its place."
+                    f"Only running {steps[-1].op!r} tells the size that the later ops draw for. "
+                    "Use `apply`, or an op in its place."
                 )
             if isinstance(op, Foreign) or (chosen is not None and not chosen[0]):
                 with listener.to_op(op) as outcome:

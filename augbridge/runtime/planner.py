@@ -87,7 +87,9 @@ def needs_of(batch: Batch) -> Needs:
 
 def must_be_ours(op: Op, needs: Needs) -> bool:
     """Whether we have to draw an op, because a library does not say what it drew."""
-    return op.mixes or needs == "every draw" or (needs == "geometry" and op.moves_pixels)
+    return (
+        op.mixes or _reads_targets(op) or needs == "every draw" or (needs == "geometry" and op.moves_pixels)
+    )
 
 
 def stages_on_arrays(

@@ -117,7 +117,7 @@ def test_what_a_draw_cannot_do_is_explained():
     for op in (ab.Elastic(), ab.AugMix(), ab.Custom(np.flipud)):
         with pytest.raises(ab.UnsupportedError, match=f"{name_of(op)}.*cannot be inverted"):
             draws(op)[0].invert({"mask": PHOTO[..., 0]})
-    with pytest.raises(ab.DataError, match="48x64.*this one is 20x64"):
+    with pytest.raises(ab.DataError, match=r"48x64.*this one is 20x64"):
         draws(ab.Rotate(9))[0].apply(PHOTO[:20])
     with pytest.raises(ab.UnsupportedError, match="mixes images"):
         draws(ab.MixUp())

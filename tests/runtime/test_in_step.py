@@ -59,7 +59,12 @@ def grown(pixels):
     return cv2.dilate(np.uint8(pixels), np.ones((5, 5), np.uint8)) > 0
 
 
-def assert_in_step(result):
+def shrunk(pixels):
+    return ~grown(np.pad(~pixels, 1, constant_values=True))[1:-1, 1:-1]
+
+
+def assert_in_step(result, covered=False):
+    """A box is tight, unless a patch may have `covered` a corner of its object."""
     result = {key: np.asarray(value) for key, value in result.items()}
     image, valid = result["image"], result.get("box_valid", slice(None))
     boxes, labels, masks = (result[key][valid] for key in ("boxes", "class_labels", "masks"))
@@ -72,10 +77,10 @@ def assert_in_step(result):
             masked |= mask > 0
             if mask.sum() > 12:
                 assert holds(box + np.array([-1, -1, 1, 1]), extent(mask))
-                assert holds(extent(touched), box)
+                assert covered or holds(extent(touched), box)
         assert boxed[solid].all()
         for marked in (masked, result["bits"] >> channel & 1 > 0):
-            assert marked[~grown(~solid)].all()
+            assert marked[shrunk(solid)].all()
             assert grown(touched)[marked].all()
 
 
@@ -115,7 +120,9 @@ def test_a_mixed_batch(engine, examples):
         run = ab.build(spec, seed=seed) if engine == "cpu" else ab.as_layer(spec, seed=seed)
         results = run({key: np.stack([sample[key] for sample in samples]) for key in samples[0]})
         for row in range(4):
-            assert_in_step({key: value[row] for key, value in results.items()})
+            assert_in_step(
+                {key: value[row] for key, value in results.items()}, covered=isinstance(mixing, ab.CutMix)
+            )
 
     check()
 

@@ -48,7 +48,7 @@ def test_a_new_size_is_not_planned_anew(monkeypatch):
 
 def test_sizes_round_as_python_does():
     augment = ab.build(ab.Spec([ab.ResizeLongest(100)]))
-    for height, width in RNG.integers(1, 700, (300, 2)).tolist() + [[3, 120], [15, 600], [27, 360]]:
+    for height, width in [*RNG.integers(1, 700, (300, 2)).tolist(), [3, 120], [15, 600], [27, 360]]:
         scale = 100 / max(height, width)
         wanted = max(round(height * scale), 1), max(round(width * scale), 1)
         assert augment(np.zeros((height, width), np.uint8)).shape == wanted
@@ -122,9 +122,9 @@ def test_turns_of_a_size_that_xla_does_not_know_yet():
 def test_a_crop_has_to_fit_every_size_that_can_be_drawn():
     spec = ab.Spec([ab.Rotate90(), ab.RandomCrop(40, 60)])
     for run in (ab.build(spec), ab.as_layer(spec)):
-        with pytest.raises(ab.DataError, match="RandomCrop.*64x48"):
+        with pytest.raises(ab.DataError, match=r"RandomCrop.*64x48"):
             run(np.stack([PHOTO] * 2))
-    with pytest.raises(ab.DataError, match="RandomCrop.*71x45"):
+    with pytest.raises(ab.DataError, match=r"RandomCrop.*71x45"):
         ab.build(ab.Spec([ab.RandomCrop(40, 60)]))(PHOTOS[:2])
 
 

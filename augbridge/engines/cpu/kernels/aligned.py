@@ -63,7 +63,7 @@ def _cover(step: Any, tile: Tile, u: Axis, v: Axis) -> None:
 
 @helper
 def _ahead(step: Any, v: Axis, y: int, rows: int) -> int:
-    """From row `y` to one that is read soon. The CPU cannot foresee that jump, so kernels prefetch across it."""
+    """From row `y` to one that is read soon. Kernels prefetch it, as the CPU cannot foresee the jump."""
     return v.offsets[minimum(y + rows, step.height - 1)] - v.offsets[y]
 
 
