@@ -4,7 +4,6 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import field, replace
 from functools import cached_property
-from itertools import count
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import AfterValidator, BeforeValidator
@@ -13,21 +12,20 @@ from augbridge.core.arrays import Array, Size
 from augbridge.core.draws import Draws
 from augbridge.core.errors import DataError, SpecError
 from augbridge.core.frame import FillMode, Frame, Interpolation, Sampling
-from augbridge.core.primitives import Primitive, map_values
+from augbridge.core.primitives import Primitive
 from augbridge.core.ranges import Pair, Span, is_number
 from augbridge.core.records import Number, Record, Whole
 from augbridge.core.roles import BoxFormat, Key, Role, parse_targets
 from augbridge.ops.base import WRAPPERS, Op, Probability, check_op_count, nested
-from augbridge.ops.choice import Choice, outside_training
+from augbridge.ops.choice import outside_training
 from augbridge.ops.foreign import Custom, Foreign
+from augbridge.ops.limits import check_magnitudes, check_value_range, check_work
 from augbridge.ops.lowering import lower_op, output_of
 from augbridge.ops.mixing import Mixing
 from augbridge.ops.normalization import Normalization
 from augbridge.ops.plain import Functions, placed, record_from_plain, to_plain
 
 FORMAT_VERSION = 1
-MAX_NUMBERS = 100_000
-"""In the primitives of one image. The time to plan a spec grows with them."""
 
 
 def _ops(value: Any) -> tuple[Op, ...]:
@@ -117,7 +115,12 @@ class Spec(Record):
         if self.fill_value and not _fills_with_value(self.fill, self.ops):
             raise SpecError(f'Spec(fill_value={self.fill_value:g}) has no effect without fill="constant".')
         check_op_count(self.ops)
-        self.steps()
+        check_work(self.ops)
+        check_value_range(self.value_range, "Spec(value_range=)")
+        check_magnitudes(self.ops, self.value_range, self.fill_value)
+        for step in self.steps():
+            if step.after.value_range and step.after.value_range != step.before.value_range:
+                check_value_range(step.after.value_range, repr(step.op))
         self.classes  # noqa: B018 (raises if the ops disagree)
 
     def for_eval(self) -> Self:
@@ -337,16 +340,4 @@ def check_spec(spec: Any) -> Spec:
             "Write ab.Spec([...]), or take one from ab.presets."
         )
     spec.check_fitted()
-    _check_work(spec)
     return spec
-
-
-def _check_work(spec: Spec) -> None:
-    numbers = count()
-    for op in (each for outer in spec.ops for each in nested(outer) if not isinstance(each, Choice)):
-        map_values(lambda _: next(numbers), op.sketch)
-        if next(numbers) > MAX_NUMBERS:
-            raise SpecError(
-                f"The spec needs more than {MAX_NUMBERS:,} numbers for each image, which is the limit. Use "
-                f"fewer ops, or smaller ones than {type(op).__name__}."
-            )

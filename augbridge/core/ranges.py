@@ -46,7 +46,10 @@ def percent(shares: Range | None) -> str:
 
 
 def is_number(value: object) -> bool:
-    return isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
+    try:
+        return isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
+    except OverflowError:  # An int that no float holds.
+        return False
 
 
 @dataclass(frozen=True)

@@ -36,9 +36,13 @@ class ArgumentError(SpecError):
         self.argument = argument
 
 
+LARGEST, SMALLEST = 1e12, 1e-12
+"""The limits of a plain number and of a divisor. Their squares, summed over an image, still fit float32."""
+
+
 def _number(value: Any) -> Any:
-    if not is_number(value):
-        raise ValueError("give a finite number.")
+    if not is_number(value) or abs(value) > LARGEST:
+        raise ValueError(f"give a finite number within ±{LARGEST:g}.")
     return value
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import field
 from functools import cached_property
+from itertools import islice
 from typing import Annotated, Any, ClassVar, TypeAlias
 
 import numpy as np
@@ -12,7 +13,7 @@ from augbridge.core.arrays import Namespace
 from augbridge.core.draws import Draws
 from augbridge.core.errors import DataError, SpecError
 from augbridge.core.frame import Frame, Sampling, Seen
-from augbridge.core.primitives import Primitive, flattened, size_after
+from augbridge.core.primitives import Primitive, flattened, map_values, size_after
 from augbridge.core.ranges import Pair
 from augbridge.core.records import Number, Record
 
@@ -24,6 +25,8 @@ WRAPPERS: list[Callable[[Any], "Op | None"]] = []
 """Each turns the library objects that it knows into ops, so that a spec can hold them as they are."""
 MAX_OPS = 1000
 """In a spec, with those inside other ops."""
+MAX_DEPTH = 32
+"""Of ops inside ops."""
 
 
 class _Unchecked(Namespace):
@@ -70,6 +73,13 @@ class Op(Record):
                 return self.lower(Draws(_Unchecked(), np.zeros(1, np.int32)), _SKETCHED)
         except Exception:
             return None
+
+    @cached_property
+    def number_count(self) -> int:
+        """How many values the primitives of one draw hold."""
+        values: list[object] = []
+        map_values(values.append, self.sketch)
+        return len(values)
 
     @property
     def moves_pixels(self) -> bool:
@@ -152,7 +162,13 @@ class Container(Op, abstract=True):
         if not self.ops:
             name = type(self).__name__
             raise SpecError(f"{name}() is empty. Give it ops, as in {name}(Rotate(20), Shift(x=0.1)).")
+        if self.depth > MAX_DEPTH:
+            raise SpecError(f"Ops nest at most {MAX_DEPTH} deep. List them side by side.")
         check_op_count(self.ops)
+
+    @cached_property
+    def depth(self) -> int:
+        return 1 + max(op.depth if isinstance(op, Container) else 0 for op in self.ops)
 
     def __repr__(self) -> str:
         options = (f"{name}={value!r}" for name, value in self.arguments().items() if name != "ops")
@@ -173,5 +189,5 @@ def nested(op: Op) -> Iterator[Op]:
 
 
 def check_op_count(ops: Sequence[Op]) -> None:
-    if sum(1 for op in ops for _ in nested(op)) > MAX_OPS:
+    if any(islice((each for op in ops for each in nested(op)), MAX_OPS, None)):
         raise SpecError(f"A spec holds at most {MAX_OPS:,} ops, with those inside other ops. Use fewer.")

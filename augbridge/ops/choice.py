@@ -20,6 +20,9 @@ from augbridge.ops.colour import Brightness
 from augbridge.ops.foreign import Foreign
 from augbridge.ops.lowering import draw_op, lower_op, output_of
 
+MAX_SOME_OF = 100
+"""The ops in a `SomeOf`. The work of shuffling them grows with the square of their number."""
+
 
 class Choice(Container, abstract=True):
     """The ops inside keep their own `p`. They may change the size, but not the channels or the units."""
@@ -170,6 +173,8 @@ class SomeOf(Choice):
 
     def check(self) -> None:
         super().check()
+        if len(self.ops) > MAX_SOME_OF:
+            raise SpecError(f"SomeOf takes at most {MAX_SOME_OF} ops. Use fewer, or several of it.")
         if bounds(self.count)[1] > len(self.ops):
             raise SpecError(f"{self!r} has only {len(self.ops)} ops to choose from. Lower count.")
 

@@ -12,7 +12,7 @@ from augbridge.core.records import Number
 from augbridge.ops.base import Op
 from augbridge.ops.geometry import check_fill_value
 
-Factor: TypeAlias = Annotated[Range, Span(1, 0)]
+Factor: TypeAlias = Annotated[Range, Span(1, 0, 1000)]
 
 
 class Colour(Op, abstract=True):
@@ -38,7 +38,7 @@ class Brightness(Colour):
     Brightness(gain=(0.7, 1.3))
     """
 
-    gain: Annotated[Range | None, Span(1, 0)] = field(default=None, kw_only=True)
+    gain: Annotated[Range | None, Span(1, 0, 1000)] = field(default=None, kw_only=True)
     offset: Annotated[Range | None, Span(0, -1, 1)] = field(default=None, kw_only=True)
 
     def check(self) -> None:

@@ -13,7 +13,7 @@ from augbridge.core.ranges import Range, Span, bounds, percent, span
 from augbridge.core.records import Number
 from augbridge.ops.base import Op
 from augbridge.ops.geometry import check_fill_value
-from augbridge.ops.sizing import Position, random_box
+from augbridge.ops.sizing import Aspect, Position, random_box
 
 Fraction: TypeAlias = Annotated[Range, Span(None, 0, 1)]
 
@@ -107,7 +107,7 @@ class RandomErasing(Erasing):
     """
 
     area: Fraction = (0.02, 0.33)
-    aspect: Annotated[Range, Span(None, 0, exclusive=True)] = field(default=(0.3, 3.3), kw_only=True)
+    aspect: Aspect = field(default=(0.3, 3.3), kw_only=True)
     x: Position = field(default=(0.0, 1.0), kw_only=True)
     y: Position = field(default=(0.0, 1.0), kw_only=True)
 

@@ -17,6 +17,8 @@ from augbridge.core.records import Number
 from augbridge.ops.base import Container, Op, Probability
 
 COPYING = Sampling("edge", interpolation="nearest")
+MAX_STRETCH = 1e9
+"""How many times the ops of an `Affine` may enlarge or shrink a distance, all together."""
 _RADIANS = math.pi / 180
 _FILLS_IN_WORDS = {
     "edge": "the nearest edge pixel",
@@ -71,6 +73,11 @@ class Motion(Op, abstract=True):
     def matrix(self, draws: Draws, frame: Frame) -> Matrix:
         """Maps an output point to its source, both measured from the centre."""
         raise NotImplementedError
+
+    @property
+    def stretch(self) -> float:
+        """A bound on how many times the op enlarges or shrinks a distance."""
+        return 1.0
 
     def placed(self, draws: Draws, frame: Frame) -> Matrix:
         length = draws.xp.length
@@ -235,6 +242,11 @@ class Zoom(Resampling):
     def check(self) -> None:
         self.check_one_of("scale", "view")
 
+    @property
+    def stretch(self) -> float:
+        low, high = bounds(self.scale or self.view)
+        return max(1 / low, high)
+
     def matrix(self, draws: Draws, frame: Frame) -> Matrix:
         def view() -> Value:
             return draws.uniform(self.view) if self.view else 1.0 / draws.uniform(self.scale)
@@ -263,6 +275,11 @@ class Shear(Resampling):
         corners = ((x, y) for x in bounds(self.x) for y in bounds(self.y))
         if any(x * y > 0 and abs(x + y) >= 89.9 for x, y in corners):
             raise SpecError(f"{self!r} can flatten the image to a line. Keep x + y below 90 degrees.")
+
+    @property
+    def stretch(self) -> float:
+        xs, ys = ([math.tan(degrees * _RADIANS) for degrees in bounds(axis)] for axis in (self.x, self.y))
+        return max((1 + max(abs(x), abs(y))) / min(abs(1 - x * y), 1) for x in xs for y in ys)
 
     def matrix(self, draws: Draws, frame: Frame) -> Matrix:
         def slope(degrees: Range) -> Value:
@@ -313,6 +330,15 @@ class Affine(Container, Resampling):
                 )
             if own := self._OWN & op.arguments().keys():
                 raise SpecError(f"Affine resamples once, so move {min(own)}= from {op!r} to the Affine.")
+        if self.stretch > MAX_STRETCH:
+            raise SpecError(
+                f"The ops of an Affine can scale the image {self.stretch:.3g} times, and the limit is "
+                f"{MAX_STRETCH:g}. Zoom or shear less."
+            )
+
+    @property
+    def stretch(self) -> float:
+        return math.prod(op.stretch for op in self.ops if isinstance(op, Motion))
 
     def matrix(self, draws: Draws, frame: Frame) -> Matrix:
         def gated(op: Any) -> Matrix:

@@ -4,17 +4,30 @@ from dataclasses import replace
 
 from augbridge.core.arrays import Array
 from augbridge.core.draws import Draws
+from augbridge.core.errors import DataError, SpecError
 from augbridge.core.frame import Frame, either
 from augbridge.core.primitives import Primitive, Warp, only_where, size_after
 from augbridge.ops.base import Op
+
+MAX_PIXELS = 2**29
+"""No op may enlarge an image to more."""
 
 
 def output_of(op: Op, frame: Frame, *, optional: bool = False) -> Frame:
     """What is known after `op`. An `optional` op may be passed over, as may one with a `p`."""
     outcomes = [op.output(case) for case in frame.cases()]
+    if _pixels(frame) <= MAX_PIXELS < _pixels(largest := max(outcomes, key=_pixels)):
+        raise (DataError if frame.has_size else SpecError)(
+            f"{op!r} makes images of {largest.height}x{largest.width}, and the limit is {MAX_PIXELS:,} "
+            "pixels. Pad or enlarge less."
+        )
     if optional or op.p != 1:
         outcomes.append(replace(outcomes[0].resized(*frame.size), possible_sizes=frame.possible_sizes))
     return either(outcomes)
+
+
+def _pixels(frame: Frame) -> int:
+    return frame.height * frame.width if frame.has_size else 0
 
 
 def draw_op(op: Op, draws: Draws, frame: Frame, chosen: Array | None) -> tuple[list[Primitive], Array | None]:

@@ -14,13 +14,13 @@ from augbridge.core.ranges import Range, Span
 from augbridge.core.records import Number, Whole
 from augbridge.ops.base import Op
 
-Alpha: TypeAlias = Annotated[Number, Field(gt=0)]
+Alpha: TypeAlias = Annotated[Number, Field(ge=1e-6, le=1e6)]
 
 
 class Mixing(Op, abstract=True):
     """Labels are one row of weights an image. With `classes`, class numbers become such rows."""
 
-    classes: Annotated[Whole, Field(ge=2)] | None = field(default=None, kw_only=True)
+    classes: Annotated[Whole, Field(ge=2, le=10**7)] | None = field(default=None, kw_only=True)
 
     def for_eval(self) -> Op | None:
         return self.replace(p=0) if self.classes else None

@@ -13,7 +13,7 @@ from augbridge.core.errors import DataError, SpecError
 from augbridge.core.frame import Frame
 from augbridge.core.primitives import Linear, Primitive, Project, UnitVariance
 from augbridge.core.ranges import Pair, is_number, tidy
-from augbridge.core.records import Number
+from augbridge.core.records import LARGEST, SMALLEST, Number
 from augbridge.ops import statistics
 from augbridge.ops.base import Op
 
@@ -23,8 +23,8 @@ def _per_channel(value: Any) -> tuple[float, ...] | None:
         return None
     numbers = np.ravel(value).tolist() if isinstance(value, np.ndarray) else value
     numbers = numbers if isinstance(numbers, list | tuple) else [numbers]
-    if not numbers or not all(map(is_number, numbers)):
-        raise ValueError("give a finite number, or one for each channel.")
+    if not numbers or not all(is_number(each) and abs(each) <= LARGEST for each in numbers):
+        raise ValueError(f"give a finite number within ±{LARGEST:g}, or one for each channel.")
     return tuple(map(float, numbers))
 
 
@@ -55,6 +55,10 @@ class Normalization(Op, abstract=True):
         """This op with its missing statistics taken from the images that reach it."""
         return self
 
+    def peak_after(self, peak: float) -> float:
+        """The largest magnitude of a result, if no value that comes in is larger than `peak`."""
+        raise NotImplementedError
+
     def check_fitted(self) -> None:
         if not self.is_fitted:
             raise SpecError(f"{self!r} has no statistics yet. Use the spec that spec.fit(images) returns.")
@@ -80,6 +84,11 @@ class LinearUnits(Normalization, abstract=True):
 
     def lower(self, draws: Draws, frame: Frame) -> list[Primitive]:
         return [Linear(*self.coefficients(), clip=None)]
+
+    def peak_after(self, peak: float) -> float:
+        if not self.is_fitted:
+            return 1.0
+        return max(peak * abs(gain) + abs(bias) for gain, bias in zip(*self.coefficients(), strict=True))
 
     def _mapped(self, value_range: Pair | None) -> Pair | None:
         if value_range is None or not self.is_fitted:
@@ -129,8 +138,8 @@ class Normalize(LinearUnits):
 
     def check(self) -> None:
         super().check()
-        if self.std and np.min(self.std) <= 0:
-            raise SpecError(f"{self!r} divides by std, so each value must be above 0.")
+        if self.std and np.min(self.std) < SMALLEST:
+            raise SpecError(f"{self!r} divides by std, so each value must be at least {SMALLEST:g}.")
         if self.mean and self.std and len({np.size(self.mean), np.size(self.std)} - {1}) > 1:
             raise SpecError(f"{self!r} needs as many values in mean as in std.")
 
@@ -156,8 +165,9 @@ class Normalize(LinearUnits):
 
     def fit(self, batches: Iterable[np.ndarray]) -> Self:
         mean, std = statistics.channel_moments(batches)
-        # A channel that never varies is centred and left unscaled.
-        return self.replace(mean=self.mean or mean, std=self.std or np.where(std > 0, std, 1))
+        # A channel that varies by no more than rounding is centred and left unscaled.
+        varies = std > np.maximum(SMALLEST, abs(mean) * 1e-9)
+        return self.replace(mean=self.mean or mean, std=self.std or np.where(varies, std, 1))
 
     def wording(self, frame: Frame) -> str:
         mean, std = (
@@ -177,6 +187,10 @@ class Standardize(Normalization):
     def lower(self, draws: Draws, frame: Frame) -> list[Primitive]:
         return [UnitVariance()]
 
+    def peak_after(self, peak: float) -> float:
+        # Of n values, none lies more than the root of n deviations from their mean.
+        return 2.0**16
+
     def wording(self, frame: Frame) -> str:
         return "gives each image a mean of 0 and a deviation of 1"
 
@@ -194,7 +208,8 @@ class SquareMatrix:
         if isinstance(value, str):
             value = np.frombuffer(base64.b64decode(value), "<f4")
             value = value.reshape(round(value.size**0.5), -1)
-        array = np.asarray(value, "<f4")
+        with np.errstate(over="ignore"):
+            array = np.asarray(value, "<f4")
         if array.ndim != 2 or array.shape[0] != array.shape[1] or not np.isfinite(array).all():
             raise ValueError("give a square matrix of finite numbers.")
         return cls(array.tobytes())
@@ -249,6 +264,12 @@ class ZCAWhiten(Normalization):
         assert self.matrix
         bias = tuple(np.negative(np.array(self.mean)).tolist())
         return [Linear((1.0,) * len(bias), bias, clip=None), Project(self.matrix.array)]
+
+    def peak_after(self, peak: float) -> float:
+        if not (self.mean and self.matrix):
+            return 1.0
+        gain = np.abs(self.matrix.array).sum(axis=0, dtype=np.float64).max()
+        return float((peak + np.abs(self.mean).max()) * gain)
 
     def fit(self, batches: Iterable[np.ndarray]) -> Self:
         mean, matrix = statistics.whitening(batches, self.epsilon)

@@ -12,12 +12,13 @@ from augbridge.core.frame import Frame
 from augbridge.core.matrices import Matrix
 from augbridge.core.primitives import Blend, Primitive, Warp, choose
 from augbridge.core.ranges import Range, Span, bounds
-from augbridge.core.records import Number, Whole
+from augbridge.core.records import Whole
 from augbridge.ops.base import Op
 from augbridge.ops.choice import one_of
-from augbridge.ops.colour import Brightness, Colour, Contrast, Hue, Saturation, Sharpness
+from augbridge.ops.colour import Brightness, Colour, Contrast, Factor, Hue, Saturation, Sharpness
 from augbridge.ops.geometry import Interpolating, Motion, Rotate, Shear, Shift
 from augbridge.ops.lowering import lower_op
+from augbridge.ops.mixing import Alpha
 from augbridge.ops.tone import AutoContrast, Equalize, Posterize, Solarize
 
 # For 0 to 4 steps, the shortest sequence that has every order of them as a subsequence. A batch runs the
@@ -36,9 +37,9 @@ class ColorJitter(Colour):
     ColorJitter(brightness=(0.7, 1.3), contrast=(0.7, 1.3), saturation=(0.7, 1.3), hue=(-18.0, 18.0))
     """
 
-    brightness: Annotated[Range, Span(1, 0)] = (1.0, 1.0)
-    contrast: Annotated[Range, Span(1, 0)] = (1.0, 1.0)
-    saturation: Annotated[Range, Span(1, 0)] = (1.0, 1.0)
+    brightness: Factor = (1.0, 1.0)
+    contrast: Factor = (1.0, 1.0)
+    saturation: Factor = (1.0, 1.0)
     hue: Annotated[Range, Span(0, -180, 180)] = (0.0, 0.0)
 
     @cached_property
@@ -180,7 +181,7 @@ class AugMix(Policy):
     magnitude: Annotated[Range, Span(None, 0, 1)] = (0.0, 0.3)
     chains: Annotated[Whole, Field(ge=1, le=8)] = field(default=3, kw_only=True)
     depth: Annotated[Range, Span(None, 1, 8, whole=True)] = field(default=(1, 3), kw_only=True)
-    alpha: Annotated[Number, Field(gt=0)] = field(default=1.0, kw_only=True)
+    alpha: Alpha = field(default=1.0, kw_only=True)
 
     def lower(self, draws: Draws, frame: Frame) -> list[Primitive]:
         limits = _Limits(shear=16.7, shift=1 / 3, rotation=30, enhancement=None, bits=4)

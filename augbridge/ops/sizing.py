@@ -19,7 +19,10 @@ from augbridge.ops.geometry import COPYING, Filling
 
 Position: TypeAlias = Annotated[Range, Span(None, 0, 1)]
 """Where a box sits in the room that it has: 0 is the left or top, and 1 the right or bottom."""
+Aspect: TypeAlias = Annotated[Range, Span(None, 0.001, 1000)]
 
+MAX_FACTOR = 100
+"""How many times `RandomHeight` and `RandomWidth` may lengthen a side."""
 _CROP_ATTEMPTS = 10
 
 
@@ -200,7 +203,7 @@ class RandomResizedCrop(FixedSize, Scaling):
     """
 
     area: Annotated[Range, Span(None, 0, 1)] = field(default=(0.08, 1.0), kw_only=True)
-    aspect: Annotated[Range, Span(None, 0, exclusive=True)] = field(default=(3 / 4, 4 / 3), kw_only=True)
+    aspect: Aspect = field(default=(3 / 4, 4 / 3), kw_only=True)
     x: Position = field(default=(0.0, 1.0), kw_only=True)
     y: Position = field(default=(0.0, 1.0), kw_only=True)
 
@@ -246,7 +249,7 @@ class Pad(Filling):
 class RandomSide(Scaling, abstract=True):
     """Resizes one side. A batch has one size, so its first sample draws for all of it, `p` included."""
 
-    factor: Annotated[Range, Span(1, 0.001, 100)]
+    factor: Annotated[Range, Span(1, 0.001, MAX_FACTOR)]
 
     draws_per_batch: ClassVar[bool] = True
     side: ClassVar[str]

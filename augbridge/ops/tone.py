@@ -30,7 +30,7 @@ class Gamma(Colour):
     Gamma(gamma=(0.7, 1.3))
     """
 
-    gamma: Annotated[Range, Span(1, 0, exclusive=True)]
+    gamma: Annotated[Range, Span(1, 0.001, 1000)]
 
     def lower(self, draws: Draws, frame: Frame) -> list[Primitive]:
         return [Power(draws.uniform(self.gamma), self.value_range(frame))]
