@@ -3,14 +3,13 @@
 from collections.abc import Callable, Iterator
 from typing import TypeAlias
 
-from augbridge.core.arrays import Array, Size
+from augbridge.core.arrays import Array, Namespace, Size
 from augbridge.core.primitives import Box, Mix, Warp
-from augbridge.engines.arrays import ArrayNamespace
 
 ApplyWarp: TypeAlias = Callable[[Warp, Array], Array]
 
 
-def partners(xp: ArrayNamespace, mix: Mix, count: Size) -> list[Array]:
+def partners(xp: Namespace, mix: Mix, count: Size) -> list[Array]:
     """For each patch, the rows that it takes. An image's partners are all different, if there are enough."""
     others = xp.maximum(xp.length(count) - 1.0, 1.0)
     rows = xp.floats(xp.arange(count))
@@ -20,7 +19,7 @@ def partners(xp: ArrayNamespace, mix: Mix, count: Size) -> list[Array]:
     return [xp.ints((rows + step) % xp.length(count)) for step in steps]
 
 
-def mix_pixels(xp: ArrayNamespace, mix: Mix, images: Array, warp: ApplyWarp) -> Array:
+def mix_pixels(xp: Namespace, mix: Mix, images: Array, warp: ApplyWarp) -> Array:
     """An opaque mix only copies, so it keeps any dtype. Otherwise the images are float32."""
     result = warp(mix.own, images) if mix.own else images
     for other, covered, weight in _patches(xp, mix, images, warp):
@@ -28,7 +27,7 @@ def mix_pixels(xp: ArrayNamespace, mix: Mix, images: Array, warp: ApplyWarp) -> 
     return result
 
 
-def mix_instances(xp: ArrayNamespace, mix: Mix, masks: Array, warp: ApplyWarp) -> Array:
+def mix_instances(xp: Namespace, mix: Mix, masks: Array, warp: ApplyWarp) -> Array:
     """For masks with one channel an object: the image's own, and then those that each patch brings along."""
     own, brought = warp(mix.own, masks) if mix.own else masks, []
     nothing = xp.cast(xp.ints(0), xp.dtype(masks))
@@ -38,9 +37,7 @@ def mix_instances(xp: ArrayNamespace, mix: Mix, masks: Array, warp: ApplyWarp) -
     return xp.concatenate([own, *brought], -1)
 
 
-def _patches(
-    xp: ArrayNamespace, mix: Mix, images: Array, warp: ApplyWarp
-) -> Iterator[tuple[Array, Array, Array]]:
+def _patches(xp: Namespace, mix: Mix, images: Array, warp: ApplyWarp) -> Iterator[tuple[Array, Array, Array]]:
     """For each patch the partners' pixels, where it covers the images, and its opacity."""
     count, height, width, _ = xp.shape(images)
     x = xp.floats(xp.arange(width))[None, None, :, None] + 0.5
@@ -54,6 +51,6 @@ def _patches(
         )
 
 
-def inside(xp: ArrayNamespace, box: Box, x: Array, y: Array) -> Array:
+def inside(xp: Namespace, box: Box, x: Array, y: Array) -> Array:
     left, top, width, height = (xp.per_sample(value, len(x.shape)) for value in box)
     return ((x >= left) & (x <= left + width)) & ((y >= top) & (y <= top + height))

@@ -6,15 +6,7 @@ from weakref import WeakValueDictionary
 
 import numpy as np
 
-from augbridge.core.batch import (
-    MASK_KINDS,
-    PICTURE_KINDS,
-    Batch,
-    Pictures,
-    joined,
-    kind_of,
-    stacked,
-)
+from augbridge.core.batch import MASK_KINDS, PICTURE_KINDS, Batch, Pictures, joined, kind_of, stacked
 from augbridge.core.draws import Samples
 from augbridge.core.errors import DataError
 from augbridge.runtime.backend import Backend
@@ -29,14 +21,7 @@ from augbridge.runtime.planner import (
     stages_on_arrays,
 )
 from augbridge.runtime.stacks import first_picture
-from augbridge.runtime.stages.base import (
-    FLOAT32,
-    IMAGES,
-    Dtypes,
-    Stage,
-    as_dtype,
-    different_sizes,
-)
+from augbridge.runtime.stages.base import FLOAT32, IMAGES, Dtypes, Stage, as_dtype, different_sizes
 from augbridge.runtime.stages.delegated import Delegated
 from augbridge.runtime.stages.drawn import Drawn
 from augbridge.runtime.stages.foreign import InPython
@@ -74,26 +59,29 @@ class ArrayExecutor:
         is_stack = type(images) is not list and len(images) > 1
         if is_stack:
             self._check_one_size(images.shape[1:])
-        if not targets and self._whole and not self.spec.draws_per_batch:
-            return Batch(self._whole.on_images(images, samples, dtype), {})
-        dtypes = {IMAGES: dtype}
+        if self._whole and not targets:
+            result = Batch(self._whole.on_images(images, samples, dtype), {})
+        else:
+            result = self._with_targets(batch, samples, dtype)
+        if is_stack and type(result.images) is list:
+            raise different_sizes(result.images, "at the end of the spec")
+        return result
+
+    def _with_targets(self, batch: Batch, samples: Samples, dtype: np.dtype) -> Batch:
+        (images, targets), dtypes = batch, {IMAGES: dtype}
         for key in self._further_images(tuple(targets)):
             own = first_picture(key, targets[key]).dtype
             dtypes[key] = dtype if own == images[0].dtype else FLOAT32 if self.spec.normalizes else own
-        needs = "nothing" if self._backend.is_cpu else needs_of(batch)
-        if self._whole:
-            result = self._whole.run(batch, samples, dtypes)
-        elif self._optional:
-            result = self._by_route(batch, samples, dtypes, needs)
-        else:
-            result = self._run(self._segments[0], batch, samples, dtypes, needs)
-        if is_stack and type(result.images) is list:
-            raise different_sizes(result.images, "at the end of the spec")
         if self._whole and self.spec.moves_pixels:
-            # The engine has made every picture anew, in its dtype.
+            # The engine makes every picture anew, in its dtype.
+            result = self._whole.run(batch, samples, dtypes)
             for key, value in result.targets.items():
-                result.targets[key] = value.copy() if value is targets[key] else value
+                if value is targets[key]:
+                    result.targets[key] = value.copy()
             return result
+        result = self._by_route(
+            batch, samples, dtypes, "nothing" if self._backend.is_cpu else needs_of(batch)
+        )
         return Batch(
             _finished(stacked(result.images), images, dtype),
             {key: _finished(value, targets[key], dtypes.get(key)) for key, value in result.targets.items()},
@@ -129,6 +117,8 @@ class ArrayExecutor:
 
     def _by_route(self, batch: Batch, samples: Samples, dtypes: Dtypes, needs: Needs) -> Batch:
         """Runs each sample through the leaves that it has drawn, together with those that drew the same."""
+        if not self._optional:
+            return self._run(self._segments[0], batch, samples, dtypes, needs)
         chosen = {
             at: (np.ravel(row) > 0).tolist()
             for at, row in zip(self._optional, self._draw_leaves(samples), strict=True)
@@ -142,9 +132,8 @@ class ArrayExecutor:
                 continue
             routes: dict[tuple[int, ...], list[int]] = {}
             for row in range(len(batch.images)):
-                routes.setdefault(
-                    tuple(at for at in segment if at not in chosen or chosen[at][row]), []
-                ).append(row)
+                route = tuple(at for at in segment if at not in chosen or chosen[at][row])
+                routes.setdefault(route, []).append(row)
             if len(routes) == 1:
                 batch = self._run(next(iter(routes)), batch, samples, wanted, needs)
                 continue
@@ -199,7 +188,5 @@ def _finished(result: Pictures, given: Pictures, dtype: np.dtype | None) -> Pict
     if dtype is not None and result.dtype != dtype:
         return as_dtype(result, dtype)
     source = given[0] if type(given) is list and given else given
-    is_own = result.flags.writeable and not (
-        type(source) is np.ndarray and np.may_share_memory(result, source)
-    )
-    return result if is_own else result.copy()
+    is_shared = type(source) is np.ndarray and np.may_share_memory(result, source)
+    return result.copy() if is_shared or not result.flags.writeable else result

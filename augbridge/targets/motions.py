@@ -3,10 +3,9 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from augbridge.core.arrays import Array, Size, Value
+from augbridge.core.arrays import Array, Namespace, Size, Value
 from augbridge.core.matrices import Matrix
 from augbridge.core.primitives import Box, Displace, Homography, Warp, choose
-from augbridge.engines.arrays import ArrayNamespace
 from augbridge.targets.outlines import HalfPlane, PointMap, sides
 
 _INVERSION_STEPS = 12
@@ -25,7 +24,7 @@ class Motion(NamedTuple):
 
 
 def motion_of(
-    xp: ArrayNamespace, primitive: Warp | Homography | Displace, size: tuple[Size, Size], count: Size
+    xp: Namespace, primitive: Warp | Homography | Displace, size: tuple[Size, Size], count: Size
 ) -> Motion:
     if isinstance(primitive, Warp):
         return of_warp(xp, primitive.matrix, primitive.window, primitive.size)
@@ -34,13 +33,11 @@ def motion_of(
     return _of_displacement(xp, primitive, size, count)
 
 
-def _spread(xp: ArrayNamespace, values: Any) -> list[Value]:
+def _spread(xp: Namespace, values: Any) -> list[Value]:
     return [xp.per_sample(value, 3) for value in values]
 
 
-def of_warp(
-    xp: ArrayNamespace, matrix: Sequence[Value], window: Box | None, size: tuple[Size, Size]
-) -> Motion:
+def of_warp(xp: Namespace, matrix: Sequence[Value], window: Box | None, size: tuple[Size, Size]) -> Motion:
     xx, xy, x0, yx, yy, y0 = _spread(xp, matrix)
     left, top = _spread(xp, window[:2]) if window else (0.0, 0.0)
     determinant = xx * yy - xy * yx
@@ -52,7 +49,7 @@ def of_warp(
     return Motion(sides(xp, window) if window else [], move, size, -determinant)
 
 
-def _of_homography(xp: ArrayNamespace, bend: Homography, size: tuple[Size, Size]) -> Motion:
+def _of_homography(xp: Namespace, bend: Homography, size: tuple[Size, Size]) -> Motion:
     on = xp.floats(bend.on) > 0.0
     a, b, c, d, e, f, g, h = _spread(
         xp, choose(xp, on, (*bend.matrix, bend.wx, bend.wy), (*Matrix(), 0.0, 0.0))
@@ -70,7 +67,7 @@ def _of_homography(xp: ArrayNamespace, bend: Homography, size: tuple[Size, Size]
     return Motion([(divisor[0], divisor[1], divisor[2] - 1e-3)], move, size)
 
 
-def _of_displacement(xp: ArrayNamespace, field: Displace, size: tuple[Size, Size], count: Size) -> Motion:
+def _of_displacement(xp: Namespace, field: Displace, size: tuple[Size, Size], count: Size) -> Motion:
     rows, columns = len(field.dx), len(field.dx[0])
 
     def table(nodes: tuple[tuple[Value, ...], ...]) -> Array:

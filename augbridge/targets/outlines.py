@@ -6,9 +6,8 @@ An enclosing box would grow with each rotation, and stay too large where a corne
 from collections.abc import Callable
 from typing import TypeAlias
 
-from augbridge.core.arrays import Array, Value
+from augbridge.core.arrays import Array, Namespace, Value
 from augbridge.core.primitives import Box
-from augbridge.engines.arrays import ArrayNamespace
 
 HalfPlane: TypeAlias = tuple[Value, Value, Value]
 """The points where a * x + b * y + c >= 0. Each value broadcasts to (N, K, 1)."""
@@ -16,42 +15,42 @@ PointMap: TypeAlias = Callable[[Array, Array], tuple[Array, Array]]
 _FAR = 1e30
 
 
-def outline(xp: ArrayNamespace, left: Array, top: Array, right: Array, bottom: Array) -> Array:
+def outline(xp: Namespace, left: Array, top: Array, right: Array, bottom: Array) -> Array:
     x, y = xp.stack([left, right, right, left, left]), xp.stack([top, top, bottom, bottom, top])
     return xp.stack([x[..., :-1], y[..., :-1], x[..., 1:], y[..., 1:]])
 
 
-def extent(xp: ArrayNamespace, edges: Array) -> tuple[Array, Array, Array, Array]:
+def extent(xp: Namespace, edges: Array) -> tuple[Array, Array, Array, Array]:
     """Left, top, right and bottom, each (N, K)."""
     x0, y0, x1, y1 = _ends(edges)
     least = xp.least(xp.minimum(x0, x1), -1), xp.least(xp.minimum(y0, y1), -1)
     return *least, xp.most(xp.maximum(x0, x1), -1), xp.most(xp.maximum(y0, y1), -1)
 
 
-def area(xp: ArrayNamespace, edges: Array) -> Array:
+def area(xp: Namespace, edges: Array) -> Array:
     left, top, right, bottom = extent(xp, edges)
     return (right - left) * (bottom - top)
 
 
-def moved(xp: ArrayNamespace, edges: Array, point_map: PointMap) -> Array:
+def moved(xp: Namespace, edges: Array, point_map: PointMap) -> Array:
     count, boxes, segments, _ = xp.shape(edges)
     ends = xp.reshape(edges, (count, boxes, 2 * segments, 2))
     return xp.reshape(xp.stack(point_map(ends[..., 0], ends[..., 1])), (count, boxes, segments, 4))
 
 
-def divided(xp: ArrayNamespace, edges: Array, pieces: int) -> Array:
+def divided(xp: Namespace, edges: Array, pieces: int) -> Array:
     """Each segment in pieces, so that it can bend."""
     start, end = edges[..., :2], edges[..., 2:]
     points = [start * (1 - i / pieces) + end * (i / pieces) for i in range(pieces + 1)]
     return xp.concatenate([xp.concatenate(points[i : i + 2], -1) for i in range(pieces)], 2)
 
 
-def sides(xp: ArrayNamespace, box: Box) -> list[HalfPlane]:
+def sides(xp: Namespace, box: Box) -> list[HalfPlane]:
     x, y, width, height = (xp.per_sample(value, 3) for value in box)
     return [(1.0, 0.0, -x), (-1.0, 0.0, x + width), (0.0, 1.0, -y), (0.0, -1.0, y + height)]
 
 
-def cut(xp: ArrayNamespace, edges: Array, half_plane: HalfPlane) -> Array:
+def cut(xp: Namespace, edges: Array, half_plane: HalfPlane) -> Array:
     """The part of each outline in the half-plane, closed by one more segment along its border.
 
     Shapes stay fixed: a segment that is cut away shrinks to a point of what remains.
@@ -76,7 +75,7 @@ def cut(xp: ArrayNamespace, edges: Array, half_plane: HalfPlane) -> Array:
     return xp.concatenate([xp.stack(kept), xp.stack([*first, *second])], 2)
 
 
-def clipped(xp: ArrayNamespace, corners: list[Array], share: Array, box: Box) -> tuple[list[Array], Array]:
+def clipped(xp: Namespace, corners: list[Array], share: Array, box: Box) -> tuple[list[Array], Array]:
     """The part of each upright rectangle inside `box`, and what remains of `share`. Corners are (N, K, 1)."""
     limits = (box.x, box.x + box.width), (box.y, box.y + box.height)
     kept = [xp.clip(side, *limits[at % 2]) for at, side in enumerate(corners)]
@@ -86,7 +85,7 @@ def clipped(xp: ArrayNamespace, corners: list[Array], share: Array, box: Box) ->
     return kept, share * (after / xp.maximum(before, 1e-12))
 
 
-def within(xp: ArrayNamespace, edges: Array, share: Array, *half_planes: Value) -> tuple[Array, Array]:
+def within(xp: Namespace, edges: Array, share: Array, *half_planes: Value) -> tuple[Array, Array]:
     """Each outline in all of the half-planes, whose values follow each other, and what remains of `share`."""
     kept = edges
     for first in range(0, len(half_planes), 3):
@@ -95,7 +94,7 @@ def within(xp: ArrayNamespace, edges: Array, share: Array, *half_planes: Value) 
 
 
 def without(
-    xp: ArrayNamespace, edges: Array, x: Value, y: Value, width: Value, height: Value
+    xp: Namespace, edges: Array, x: Value, y: Value, width: Value, height: Value
 ) -> tuple[Array, Array]:
     """Each outline once a box hides part of it, and the share of its extent that stays in sight.
 

@@ -68,15 +68,11 @@ class Runner:
             batch, (shape, job) = pictures.view(_BYTE), self._last
             if shape != pictures.shape:
                 # Where no size is drawn, one row serves all samples, and the next batch of this shape too.
-                is_steady, (count, *size, _) = (
-                    not schedule.sizes_are_drawn and inputs[0] != VALUES_GIVEN,
-                    pictures.shape,
+                is_steady = not schedule.sizes_are_drawn and inputs[0] != VALUES_GIVEN
+                rows = np.array(
+                    [_row(0, pictures[0], pictures[0])] * (1 if is_steady else len(pictures)), np.intp
                 )
-                job = self._measure(
-                    pictures,
-                    np.array([(0, *size, *size, 0, 0, 0)] * (1 if is_steady else count), np.intp),
-                    inputs,
-                )
+                job = self._measure(pictures, rows, inputs)
                 self._last = pictures.shape if is_steady else None, job
         elif type(pictures) is not list and not _is_worth_cutting(schedule, pictures[0]):
             return self(np.array(pictures, schedule.source, order="C"), inputs, dtype, threads, empty)
@@ -143,6 +139,11 @@ def _is_worth_cutting(schedule: Schedule, picture: np.ndarray) -> bool:
     return schedule.begins_with_window and picture.size > _VALUES_WORTH_CUTTING
 
 
+def _row(address: int, picture: np.ndarray, stored: np.ndarray) -> tuple[int, ...]:
+    """In the columns that `sizing` names. It fills in those of the result."""
+    return address, *picture.shape[:2], *stored.shape[:2], 0, 0, 0
+
+
 def _listed(schedule: Schedule, pictures: Pictures, inputs: Inputs) -> tuple[list[np.ndarray], np.ndarray]:
     """Each picture as the kernels need it, and its row. Of a large one that needs a copy, only its window."""
     stored, margins = list(pictures), None
@@ -155,10 +156,7 @@ def _listed(schedule: Schedule, pictures: Pictures, inputs: Inputs) -> tuple[lis
             if 0 <= left < width - right <= width and 0 <= top < height - bottom <= height:
                 picture = picture[int(top) : height - int(bottom), int(left) : width - int(right)]
         stored[sample] = np.array(picture, schedule.source, order="C")
-    rows = [
-        (each.ctypes.data, *picture.shape[:2], *each.shape[:2], 0, 0, 0)
-        for picture, each in zip(pictures, stored, strict=True)
-    ]
+    rows = [_row(each.ctypes.data, picture, each) for picture, each in zip(pictures, stored, strict=True)]
     return stored, np.array(rows, np.intp)
 
 

@@ -19,8 +19,7 @@ MAX_VALUES, MAX_SIDE = 2**31 - 1, 2**22
 ALIGNMENT = 64
 _LONGEST_USUAL_SIDE = 2**16
 
-PICTURE_COLUMNS = 8
-SOURCE, HEIGHT, WIDTH, STORED_HEIGHT, STORED_WIDTH, TARGET, NEW_HEIGHT, NEW_WIDTH = range(PICTURE_COLUMNS)
+SOURCE, HEIGHT, WIDTH, STORED_HEIGHT, STORED_WIDTH, TARGET, NEW_HEIGHT, NEW_WIDTH = range(8)
 """A row for each picture, or one for all. An address of 0 means the picture's place in a stacked batch.
 
 A picture that is stored smaller than it is holds only the window that the first step reads.
@@ -82,27 +81,20 @@ def _measure(
                 at.unfit = sample
                 return
         height, width, work = side_in(registers, outputs, 0), side_in(registers, outputs, 1), 0
+        stored_side = minimum(pictures[sample, STORED_HEIGHT], pictures[sample, STORED_WIDTH])
         for position in range(len(steps)):
-            step = steps[position]
-            values, side = height * width * step.source_channels, maximum(height, width)
-            is_thin = (
-                step.reads_pairs
-                and minimum(pictures[sample, STORED_HEIGHT], pictures[sample, STORED_WIDTH]) < 2
-            )
-            at.is_unusual |= is_thin or (step.reads_pairs and minimum(height, width) < 2)
+            step, after = steps[position], 3 * position + 3
+            values = height * width * step.source_channels
+            at.is_unusual |= step.reads_pairs and minimum(stored_side, minimum(height, width)) < 2
             at.is_oversized |= values > MAX_VALUES
             scratch_values = maximum(scratch_values, values * step.reads_scratch)
-            height, width = (
-                side_in(registers, outputs, 3 * position + 3),
-                side_in(registers, outputs, 3 * position + 4),
-            )
+            longest = maximum(longest, maximum(height, width))
+            height, width = side_in(registers, outputs, after), side_in(registers, outputs, after + 1)
             at.is_oversized |= not 0 < height * width * step.channels <= MAX_VALUES
-            longest, work = (
-                maximum(longest, maximum(side, maximum(height, width))),
-                work + height * width * step.channels,
-            )
+            longest = maximum(longest, maximum(height, width))
+            work += height * width * step.channels
             # A large room was rounded to float32 on its way here.
-            room = int(registers[outputs[3 * position + 5]] * (1 + 2.0**-18)) + 1
+            room = int(registers[outputs[after + 2]] * (1 + 2.0**-18)) + 1
             if step.role == MEASURED:
                 measured_room = maximum(measured_room, room)
             else:

@@ -8,11 +8,11 @@ from typing import Any
 import cv2
 import numpy as np
 
+from augbridge.core.arrays import NUMPY
 from augbridge.core.batch import Batch, Targets
 from augbridge.core.errors import DataError, SpecError, UnsupportedError
 from augbridge.core.frame import Frame
 from augbridge.core.ranges import Pair
-from augbridge.engines.arrays import ARRAYS
 from augbridge.libraries.albumentations.objects import A, seeded
 from augbridge.libraries.host import BYTES, UNIT, Host, Options, stacked_masks, with_masks
 from augbridge.libraries.library import Pool
@@ -163,8 +163,8 @@ class TransformHost(Host):
         corners = np.zeros((*targets["share"].shape, 4), np.float32)
         corners[0, self._numbers(rows, "boxes")] = rows[:, :4] * np.tile(size[::-1], 2)
         inside = np.clip(corners, 0, np.tile(np.float32(size[::-1]), 2))
-        whole, edges = (outlines.outline(ARRAYS, *np.moveaxis(each, -1, 0)) for each in (corners, inside))
-        share = outlines.area(ARRAYS, edges) / np.maximum(outlines.area(ARRAYS, whole), 1e-12)
+        whole, edges = (outlines.outline(NUMPY, *np.moveaxis(each, -1, 0)) for each in (corners, inside))
+        share = outlines.area(NUMPY, edges) / np.maximum(outlines.area(NUMPY, whole), 1e-12)
         return {"edges": edges, "share": targets["share"] * share}
 
     def _points(self, targets: Targets, rows: np.ndarray, size: Any) -> Targets:
@@ -185,7 +185,7 @@ def _places(targets: Targets, size: Any) -> dict[str, np.ndarray]:
     """Boxes and keypoints in Albumentations' inner formats, each with its number as a label."""
     places = {}
     if "edges" in targets and len(numbers := np.flatnonzero(targets["share"])):
-        corners = np.stack(outlines.extent(ARRAYS, targets["edges"][0]), axis=-1) / np.tile(size[::-1], 2)
+        corners = np.stack(outlines.extent(NUMPY, targets["edges"][0]), axis=-1) / np.tile(size[::-1], 2)
         places["bboxes"] = np.column_stack([corners[numbers], numbers])
     if "points" in targets and len(numbers := np.flatnonzero(targets["visible"])):
         # Albumentations puts a pixel's centre at its index. Depth, angle and scale follow x and y.

@@ -21,11 +21,7 @@ from augbridge.core.draws import Draws, Samples
 from augbridge.core.errors import DataError
 from augbridge.core.pixels import cast
 from augbridge.runtime.backend import Backend
-from augbridge.runtime.pictures import (
-    Lowered,
-    Subject,
-    subject_of,
-)
+from augbridge.runtime.pictures import Lowered, Subject, subject_of
 from augbridge.runtime.stacks import first_picture
 from augbridge.spec import Section
 from augbridge.targets.following import Follower
@@ -40,10 +36,8 @@ Dtypes: TypeAlias = Mapping[str, np.dtype]
 class Stage:
     def __init__(self, section: Section, backend: Backend, threads: int | None) -> None:
         self.section, self._backend, self._threads = section, backend, threads
-        self._touched, self._subjects = (
-            lru_cache(self._keys_of_pictures),
-            lru_cache(partial(subject_of, section)),
-        )
+        self._touched = lru_cache(self._keys_of_pictures)
+        self._subjects = lru_cache(partial(subject_of, section))
 
     def __call__(self, batch: Batch, samples: Samples, dtypes: Dtypes) -> Batch:
         return size_by_size(self.section, partial(self.run, dtypes=dtypes), batch, samples)

@@ -4,10 +4,7 @@ from functools import cache, lru_cache
 from typing import Any
 from weakref import WeakValueDictionary
 
-from augbridge.core.batch import (
-    Batch,
-    stacked,
-)
+from augbridge.core.batch import Batch, stacked
 from augbridge.core.draws import Samples
 from augbridge.runtime.backend import Backend, Runner
 from augbridge.runtime.planner import runs_of_one_size

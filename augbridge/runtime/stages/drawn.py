@@ -7,22 +7,11 @@ from typing import Any
 import numpy as np
 
 from augbridge.core.arrays import NUMPY, Array
-from augbridge.core.batch import (
-    STACK_KINDS,
-    Batch,
-    Pictures,
-    kind_of,
-)
+from augbridge.core.batch import STACK_KINDS, Batch, Pictures, kind_of
 from augbridge.core.draws import Samples
 from augbridge.core.primitives import Primitive, only_where
 from augbridge.runtime.backend import Backend
-from augbridge.runtime.pictures import (
-    Lowered,
-    for_batch_of,
-    for_rows,
-    seen_in,
-    through,
-)
+from augbridge.runtime.pictures import Lowered, for_batch_of, for_rows, seen_in, through
 from augbridge.runtime.stacks import dense, on_stack, trimmed
 from augbridge.runtime.stages.base import (
     FLOAT32,

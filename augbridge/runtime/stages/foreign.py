@@ -22,10 +22,7 @@ from augbridge.core.batch import (
 from augbridge.core.draws import Samples, derive_seed
 from augbridge.core.errors import UnsupportedError
 from augbridge.ops.choice import outside_training
-from augbridge.runtime.pictures import (
-    as_channels,
-    as_stack,
-)
+from augbridge.runtime.pictures import as_channels, as_stack
 from augbridge.runtime.stacks import dense, first_picture, on_stack, trimmed
 from augbridge.runtime.stages.base import Dtypes, Stage
 

@@ -7,17 +7,11 @@ from typing import Any
 import numpy as np
 
 from augbridge.core.arrays import Array, Size
-from augbridge.core.batch import (
-    Batch,
-    Pictures,
-    sizes_of,
-)
+from augbridge.core.batch import Batch, Pictures, sizes_of
 from augbridge.core.draws import Draws, Samples
 from augbridge.core.primitives import Primitive
 from augbridge.runtime.backend import Backend
-from augbridge.runtime.pictures import (
-    Subject,
-)
+from augbridge.runtime.pictures import Subject
 from augbridge.runtime.stacks import on_stack
 from augbridge.runtime.stages.base import FLOAT32, IMAGES, Dtypes, Stage
 from augbridge.runtime.tracing import cpu

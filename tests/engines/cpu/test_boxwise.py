@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from augbridge.engines.arrays import ARRAYS
+from augbridge.core.arrays import NUMPY
 from augbridge.targets import formats, outlines
 from augbridge.targets.on_arrays import TAPED_ARRAYS
 
@@ -24,6 +24,6 @@ def test_reading_cutting_covering_and_writing(boxes, box_format):
             *xp.box_by_box(formats.enclosed, edges, share * seen, box_format, 50.0, 40.0, 0.1, 0.0),
         )
 
-    for taped, plain in zip(run(TAPED_ARRAYS), run(ARRAYS), strict=True):
+    for taped, plain in zip(run(TAPED_ARRAYS), run(NUMPY), strict=True):
         assert taped.flags.c_contiguous
         np.testing.assert_allclose(taped, plain, rtol=0, atol=1e-4, strict=True)

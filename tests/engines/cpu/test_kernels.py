@@ -19,9 +19,9 @@ from primitive_reference import (
 
 import augbridge as ab
 from augbridge.core import primitives as p
+from augbridge.core.arrays import NUMPY
 from augbridge.core.frame import Sampling
 from augbridge.core.matrices import Matrix
-from augbridge.engines.arrays import ARRAYS
 from augbridge.engines.cpu import apply
 from augbridge.engines.mixing import mix_pixels
 
@@ -145,7 +145,7 @@ def test_mixes_are_those_of_the_array_code(dtype, channels):
     for size, count in product(SIZES, (1, 5)):
         images = noise((count, *size, channels), dtype)
         for mix in random_mixes(rng, count, *size):
-            wanted = mix_pixels(ARRAYS, mix, images.astype(np.float64), lambda warp, x: expected([warp], x))
+            wanted = mix_pixels(NUMPY, mix, images.astype(np.float64), lambda warp, x: expected([warp], x))
             np.testing.assert_allclose(apply([mix], images, FLOAT32), wanted, rtol=0, atol=TOLERANCE)
             np.testing.assert_allclose(
                 apply([mix], images, images.dtype), wanted, rtol=0, atol=0.5 + TOLERANCE

@@ -10,15 +10,7 @@ from augbridge.core import primitives as p
 from augbridge.core.arrays import Value
 from augbridge.engines.cpu.compiling import helper
 from augbridge.engines.cpu.simd.hashing import units_at
-from augbridge.engines.cpu.simd.lanes import (
-    LANES,
-    clip,
-    confine,
-    floor,
-    maximum,
-    ramp,
-    truncate,
-)
+from augbridge.engines.cpu.simd.lanes import LANES, clip, confine, floor, maximum, ramp, truncate
 from augbridge.engines.cpu.simd.memory import gather, load, store, store_where, view_as
 from augbridge.engines.cpu.steps import ImageShape, Step, step_for
 from augbridge.engines.cpu.tile import POINTWISE, Tile

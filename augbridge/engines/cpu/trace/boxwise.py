@@ -13,8 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import types
 
-from augbridge.core.arrays import Array
-from augbridge.engines.arrays import ArrayNamespace
+from augbridge.core.arrays import Array, Namespace
 from augbridge.engines.cpu.compiling import for_python
 from augbridge.engines.cpu.simd.lanes import LANES, broadcast, floor, maximum, minimum, where
 from augbridge.engines.cpu.simd.memory import load, part, store, view_as
@@ -56,7 +55,7 @@ def _elementwise(function: Callable[..., Any], operands: int) -> Any:
     return np.frompyfunc(function, operands, 1)
 
 
-class _SymbolArrays(ArrayNamespace):
+class _SymbolArrays(Namespace):
     where = _elementwise(_TRACER.where, 3)
     minimum = _elementwise(_TRACER.minimum, 2)
     maximum = _elementwise(_TRACER.maximum, 2)
@@ -86,7 +85,7 @@ class _Traced(NamedTuple):
 
 
 def run(function: Callable[..., tuple[Array, ...]], arguments: Sequence[Any]) -> tuple[Array, ...]:
-    """See `ArrayNamespace.box_by_box`."""
+    """See `Namespace.box_by_box`."""
     kinds = [
         each
         if type(each) is str

@@ -3,7 +3,7 @@
 NumPy takes hundreds of microseconds a call for the same arithmetic, and the tape about one a sample.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache, lru_cache
 from itertools import count
 from operator import attrgetter
@@ -163,36 +163,53 @@ def record(
     values: Sequence[Value], early: int = 0, inputs: Sequence[Symbol] = (_KEY, _FIRST_KEY, HEIGHT, WIDTH)
 ) -> Recording:
     """The instructions that lead from `inputs` to `values`, and no others. The first `early` come first."""
-    wanted = [_as_float(value) for value in values]
-    known = {id(symbol): symbol for symbol in inputs}
-    first, rest = _steps_to(wanted[:early], known), _steps_to(wanted[early:], known)
+    wanted, seen = [_as_float(value) for value in values], set(map(id, inputs))
+    first, rest = _steps_to(wanted[:early], seen), _steps_to(wanted[early:], seen)
     of_size = sorted((symbol for symbol in (*first, *rest) if not symbol.is_drawn), key=attrgetter("serial"))
-    first, rest = ([symbol for symbol in symbols if symbol.is_drawn] for symbols in (first, rest))
-    place = {identity: register for register, identity in enumerate(known)}
-    rows = [
-        [symbol.operation, place[id(symbol)], *[place[id(operand)] for operand in symbol.operands], 0, 0][:5]
-        for symbol in (*of_size, *first, *rest)
-    ]
-    doubles = np.array([0.0 if type(value) is Symbol else value for value in known.values()], np.float64)
+    places = {id(symbol): register for register, symbol in enumerate(inputs)}
+    # What each register holds: an input, a constant or an instruction. Equal ones share a register.
+    contents: dict[tuple[Any, ...], int] = {("input", register): register for register in places.values()}
+    rows: list[list[Any]] = []
+
+    def place(value: Any) -> int:
+        return (
+            places[id(value)]
+            if type(value) is Symbol
+            else contents.setdefault((type(value), value), len(contents))
+        )
+
+    def write(symbols: Iterable[Symbol]) -> int:
+        for symbol in symbols:
+            instruction = symbol.operation, *map(place, symbol.operands)
+            if instruction not in contents:
+                contents[instruction] = len(contents)
+                rows.append([instruction[0], contents[instruction], *instruction[1:], 0, 0][:5])
+            places[id(symbol)] = contents[instruction]
+        return len(rows)
+
+    size_rows = write(of_size)
+    early_rows = write(symbol for symbol in first if symbol.is_drawn)
+    write(symbol for symbol in rest if symbol.is_drawn)
+    outputs = np.array([place(value) for value in wanted], np.uint32)
+    doubles = np.array([held[1] if held[0] in (int, float) else 0.0 for held in contents], np.float64)
     with np.errstate(over="ignore"):
         registers = doubles.astype(np.float32)
-    keys = [place[identity] for identity, value in known.items() if type(value) is int]
+    keys = [register for held, register in contents.items() if held[0] is int]
     registers.view(np.int32)[keys] = doubles[keys]
-    outputs = np.array([place[id(value)] for value in wanted], np.uint32)
-    rows_array = np.array(rows, np.uint32).reshape(-1, 5)
-    return Recording(rows_array, registers, doubles, outputs, len(of_size), len(of_size) + len(first))
+    return Recording(
+        np.array(rows, np.uint32).reshape(-1, 5), registers, doubles, outputs, size_rows, early_rows
+    )
 
 
-def _steps_to(values: Sequence[Any], known: dict[int, Any]) -> list[Symbol]:
-    """The operations that `values` need and `known` lacks, in an order that works. They join `known`."""
+def _steps_to(values: Sequence[Any], seen: set[int]) -> list[Symbol]:
+    """The operations that `values` need, but for those `seen` already, in an order that works."""
     # A stack, because a long spec makes chains deeper than Python may recurse.
     pending, found = list(values), []
     while pending:
         value = pending.pop()
-        if id(value) not in known:
-            known[id(value)] = value
-            if type(value) is Symbol:
-                pending += value.operands
-                found.append(value)
+        if type(value) is Symbol and id(value) not in seen:
+            seen.add(id(value))
+            pending += value.operands
+            found.append(value)
     # A symbol is made after its operands.
     return sorted(found, key=attrgetter("serial"))

@@ -7,12 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from augbridge.core.arrays import Array, Size, Value
+from augbridge.core.arrays import Array, Namespace, Size, Value
 from augbridge.core.frame import FillMode
-from augbridge.engines.arrays import ArrayNamespace
 
 
-class TensorNamespace(ArrayNamespace, ABC):
+class TensorNamespace(Namespace, ABC):
     """Adds what kernels need to what drawing and targets need. `ops` is `keras.ops` or `tensorflow`."""
 
     is_tensorflow = False
