@@ -7,7 +7,7 @@ from typing import Any, Literal, TypeAlias, get_args, get_origin
 
 from augbridge.core.errors import PlacedError, SpecError, suggest
 from augbridge.core.records import ArgumentError, hints, parameters
-from augbridge.ops.base import REGISTRY, Container, Op
+from augbridge.ops.base import REGISTRY, Container, Op, check_op_count
 from augbridge.ops.foreign import Custom
 from augbridge.ops.normalization import SquareMatrix
 
@@ -29,7 +29,12 @@ def ops_from_plain(entries: Any, functions: Functions) -> tuple[Op, ...]:
         raise SpecError(
             '"ops" is a list. In YAML, begin each op with a dash, as in "- Rotate: {degrees: 20}".'
         )
-    return tuple(op_from_plain(entry, functions) for entry in entries)
+    ops: list[Op] = []
+    for entry in entries:
+        ops.append(op_from_plain(entry, functions))
+        # Checked as the list grows, because a few aliases can stand for a hundred times the limit.
+        check_op_count(ops)
+    return tuple(ops)
 
 
 def op_from_plain(entry: Any, functions: Functions) -> Op:
