@@ -41,9 +41,8 @@ def as_batch(images: Any) -> tuple[np.ndarray, int]:
     """`images` as (N, H, W, C), and the number of axes that they came with."""
     array = images if type(images) is np.ndarray and images.dtype in NATIVE_DTYPES else as_pixels(images)
     check_shape(array.shape)
-    return array[None, :, :, None] if array.ndim == 2 else array[
-        None
-    ] if array.ndim == 3 else array, array.ndim
+    batch = array[None, :, :, None] if array.ndim == 2 else array[None] if array.ndim == 3 else array
+    return batch, array.ndim
 
 
 def like_input(batch: np.ndarray, ndim: int) -> np.ndarray:

@@ -48,7 +48,8 @@ LINES = 2
 """How many resampled source rows `bilinear` keeps."""
 # Going down this many source rows at a time keeps them in the cache for the next column.
 _STRIP = 32
-_ROWS_AHEAD, _BYTES_AHEAD = 4, 8192
+# How far ahead kernels prefetch, and from what length a run is copied by whole cache lines.
+_ROWS_AHEAD, _BYTES_AHEAD, _LONG_RUN_BYTES = 4, 8192, 2 * CACHE_LINE
 
 
 @helper
@@ -178,42 +179,56 @@ def _copy_run(tile: Tile, to: int, start: int, length: int, ahead: int) -> None:
     move_line(target, to + length - CACHE_LINE, source, start + length - CACHE_LINE)
 
 
+@helper
+def _copy_swapped(step: Any, tile: Tile, u: Axis, v: Axis, layout: Any) -> None:
+    """For a quarter turn with no fill, whose pixels move one by one."""
+    image, target, group = pixels_of(tile.source, layout), pixels_of(tile.target, layout), group_size(layout)
+    height, width, in_vectors = step.height, step.width, step.width & -LANES
+    for left in range(0, width, _STRIP):
+        for y in range(height):
+            start, at = v.offsets[y], y * width * group
+            for x in range(left, minimum(left + _STRIP, in_vectors), LANES):
+                for i in range(LANES):
+                    move_pixel(
+                        target, at + (x + i) * group, image, start + u.offsets[unsigned(x + i)], layout
+                    )
+            for x in range(in_vectors, width if left + _STRIP >= width else 0):
+                move_pixel(target, at + x * group, image, start + u.offsets[unsigned(x)], layout)
+
+
 def copy(step: Any, tile: Tile, layout: Any) -> None:
     """`nearest`, straight from the source to a target of the same dtype, so that no value changes."""
     image, target, width = pixels_of(tile.source, layout), pixels_of(tile.target, layout), step.width
     (u, v, runs), group, channels = _locate_nearest(step, tile, layout), group_size(layout), step.channels
-    fills, value = tile.values[FILL] == CONSTANT, fill_to_copy(tile, layout)
-    strip, size = _STRIP if _swaps_axes(tile) else width, image.itemsize
-    rows_ahead = _BYTES_AHEAD // (width * channels * size) + 1
-    for left in range(0, width, strip):
-        for y in range(step.height):
-            start, x, is_outside = v.offsets[y], left, fills and v.coverage[y] == 0
-            while x < minimum(left + strip, width):
-                run, origin = 0 if is_outside else runs[unsigned(x)], start + u.offsets[unsigned(x)]
-                at, rest = (y * width + x) * channels, minimum(width - x, LANES)
-                if run * channels * size >= CACHE_LINE:
-                    _copy_run(
-                        tile,
-                        at * size,
-                        origin * size,
-                        run * channels * size,
-                        _ahead(step, v, y, rows_ahead) * size,
+    fills, value, size = tile.values[FILL] == CONSTANT, fill_to_copy(tile, layout), image.itemsize
+    if _swaps_axes(tile) and channels == group and not fills:
+        _copy_swapped(step, tile, u, v, layout)
+        return
+    rows_ahead, long_run = _BYTES_AHEAD // (width * channels * size) + 1, _LONG_RUN_BYTES // (channels * size)
+    for y in range(step.height):
+        start, x, is_outside = v.offsets[y], 0, fills and v.coverage[y] == 0
+        while x < width:
+            run, origin = 0 if is_outside else runs[unsigned(x)], start + u.offsets[unsigned(x)]
+            at, rest = (y * width + x) * channels, minimum(width - x, LANES)
+            if run > long_run:
+                ahead = _ahead(step, v, y, rows_ahead)
+                _copy_run(tile, at * size, origin * size, run * channels * size, ahead * size)
+            elif run:
+                for i in range(0, run * channels, LANES * group):
+                    move_pixels(target, at + i, image, origin + i, layout)
+                for i in range(0, -run, LANES):
+                    move_pixels_backwards(
+                        target, at + i * group, image, origin - (i + LANES - 1) * group, layout
                     )
-                elif run:
-                    for i in range(0, run * channels, LANES * group):
-                        move_pixels(target, at + i, image, origin + i, layout)
-                    for i in range(0, -run, LANES):
-                        back = origin - (i + LANES - 1) * group
-                        move_pixels_backwards(target, at + i * group, image, back, layout)
-                elif rest == LANES and channels == group and not fills:
-                    for i in range(LANES):
-                        move_pixel(target, at + i * group, image, start + u.offsets[unsigned(x + i)], layout)
-                else:
-                    for i in range(rest):
-                        origin = start + u.offsets[unsigned(x + i)]
-                        is_fill = is_outside or (fills and u.coverage[unsigned(x + i)] == 0)
-                        for c in range(group if group > 1 else channels):
-                            target[unsigned(at + i * channels + c)] = (
-                                value if is_fill else image[unsigned(origin + c)]
-                            )
-                x += maximum(abs(run), LANES)
+            elif rest == LANES and channels == group and not fills:
+                for i in range(LANES):
+                    move_pixel(target, at + i * group, image, start + u.offsets[unsigned(x + i)], layout)
+            else:
+                for i in range(rest):
+                    origin = start + u.offsets[unsigned(x + i)]
+                    is_fill = is_outside or (fills and u.coverage[unsigned(x + i)] == 0)
+                    for c in range(group if group > 1 else channels):
+                        target[unsigned(at + i * channels + c)] = (
+                            value if is_fill else image[unsigned(origin + c)]
+                        )
+            x += maximum(abs(run), LANES)
