@@ -47,7 +47,7 @@ class Subject(NamedTuple):
     fill: float | None = None
     """What a mask shows outside the image. None is what the image shows."""
     own_channels: int = 0
-    scale: int = 1
+    scale: Size = 1
     """A target image has this many times the image's height and width."""
 
 
@@ -66,7 +66,7 @@ def subject_of(
         # An object has one mask, so a reflection of it is no part of that.
         return Subject("mask", image[-1], fill or 0.0 if kind == "box_masks" else fill)
     if kind == "target_image":
-        return Subject(kind, image[-1], None, picture[-1], _scale(name, image[-3:-1], picture[-3:-1]))  # type: ignore[arg-type]
+        return Subject("target_image", image[-1], None, picture[-1], picture[-3] // image[-3])
     if picture[-1] != image[-1] and any(isinstance(op, Choice) for op in spec.ops):
         # Ops in a choice share their draws out by the channel count.
         raise DataError(
@@ -85,18 +85,6 @@ def check_mask_fills(spec: Spec, keys: Iterable[str]) -> None:
             raise DataError(
                 f"mask_fill names {unknown[0]!r}, and there is no such mask. {suggest(unknown[0], masks)}"
             )
-
-
-def _scale(name: str, image: Sequence[Any], picture: Sequence[Any]) -> int:
-    if None in (*image, *picture):
-        return 1
-    scale = picture[0] // image[0]
-    if tuple(picture) != (image[0] * scale, image[1] * scale):
-        raise DataError(
-            f"The target image {name!r} is {picture[0]}x{picture[1]}, which is no whole multiple of the "
-            f"image's {image[0]}x{image[1]}. Resize or crop one of them."
-        )
-    return scale
 
 
 def seen_in(xp: Namespace, batch: Batch) -> Seen:
@@ -132,7 +120,7 @@ class Lowered:
             return fuse(self._xp, [_on_masks(primitive, subject.fill) for primitive in _moving(self.fused)])
         frame, primitives = self._spec.entry(None, None, subject.own_channels), []
         for op, lowered in zip(self._spec.ops, self._by_op, strict=True):
-            primitives += [_enlarged(primitive, subject.scale) for primitive in _moving(lowered)]
+            primitives += [_enlarged(self._xp, subject.scale, each) for each in _moving(lowered)]
             for kept in () if op.moves_pixels else outside_training([op]):
                 # What also runs outside training draws nothing.
                 steady, frame = lower_op(kept, Draws(self._xp, None), frame)
@@ -180,20 +168,23 @@ def _on_masks(primitive: Any, fill: float | None) -> Primitive:
     return replace(primitive, sampling=sampling)
 
 
-def _enlarged(primitive: Moving | Mix | Any, scale: int) -> Primitive:
+def _enlarged(xp: Namespace, scale: Size, primitive: Moving | Mix | Any) -> Primitive:
     """The same motion for a picture with `scale` times the height and width."""
-    if scale == 1:
+    if isinstance(scale, int) and scale == 1:
         return primitive
-    times: Callable[[Any], Any] = partial(map_values, lambda value: None if value is None else value * scale)
+    factor = scale if isinstance(scale, int) else xp.floats(scale)
+    times: Callable[[Any], Any] = partial(map_values, lambda value: None if value is None else value * factor)
     if isinstance(primitive, Mix):
         patches = tuple(patch._replace(box=Box(*times(patch.box))) for patch in primitive.patches)
-        return _with_warps(replace(primitive, patches=patches), partial(_enlarged, scale=scale))
+        return _with_warps(replace(primitive, patches=patches), partial(_enlarged, xp, scale))
     if isinstance(primitive, Displace):
         return replace(primitive, dx=times(primitive.dx), dy=times(primitive.dy))
-    matrix = primitive.matrix._replace(x0=primitive.matrix.x0 * scale, y0=primitive.matrix.y0 * scale)
+    matrix = primitive.matrix._replace(x0=times(primitive.matrix.x0), y0=times(primitive.matrix.y0))
     if isinstance(primitive, Homography):
-        return replace(primitive, matrix=matrix, wx=primitive.wx / scale, wy=primitive.wy / scale)
-    return replace(primitive, matrix=matrix, size=times(primitive.size), window=times(primitive.window))
+        return replace(primitive, matrix=matrix, wx=primitive.wx / factor, wy=primitive.wy / factor)
+    # A side that each sample draws is a float.
+    size = tuple(side * (factor if len(getattr(side, "shape", ())) else scale) for side in primitive.size)
+    return replace(primitive, matrix=matrix, size=size, window=times(primitive.window))
 
 
 def through(
@@ -208,6 +199,9 @@ def through(
             continue
         # A mix treats all channels alike, so the pictures of a stack can pass as channels.
         channels, flat = pictures.shape[-1], as_channels(xp, pictures) if is_stack else pictures
+        if flat.shape[-1] == 0:
+            # Nothing is there to mix, and a mix keeps the size.
+            continue
         for mix in group:
             assert isinstance(mix, Mix)
             if kind not in MASK_KINDS:

@@ -67,10 +67,13 @@ class TensorExecutor:
         """With `compiles_pixels`, XLA takes over each picture from the first step whose size is known."""
         check_mask_fills(self.spec, batch.targets)
         stages = self._stages_for_objects if batch.has_objects else self._stages
+        dtypes = {"images": dtype}
+        for key in (key for key in batch.targets if kind_of(key) in PICTURE_KINDS - MASK_KINDS):
+            own = xp.dtype(batch.targets[key])
+            dtypes[key] = dtype if dtype == "float32" or own == xp.dtype(batch.images) else own
         for stage in stages:
-            batch = self._run_stage(
-                xp, stage, batch, keys, dtype if stage is stages[-1] else "float32", compiles_pixels
-            )
+            wanted = dtypes if stage is stages[-1] else dict.fromkeys(dtypes, "float32")
+            batch = self._run_stage(xp, stage, batch, keys, wanted, compiles_pixels)
         return batch
 
     def on_arrays(self, images: np.ndarray, samples: Samples, dtype: np.dtype) -> np.ndarray:
@@ -94,8 +97,15 @@ class TensorExecutor:
         return self.spec.draws_per_batch or (count == 1 and _is_ragged(self.spec, shape))
 
     def _run_stage(
-        self, xp: TensorNamespace, section: Section, batch: Batch, keys: Array, dtype: str, compiles: bool
+        self,
+        xp: TensorNamespace,
+        section: Section,
+        batch: Batch,
+        keys: Array,
+        dtypes: dict[str, str],
+        compiles: bool,
     ) -> Batch:
+        """`dtypes` are those of the results that are no masks."""
         images, targets = batch
         count, height, width, channels = xp.shape(images)
 
@@ -116,16 +126,17 @@ class TensorExecutor:
         drawn, results = lowered(channels), {}
         primitives = prepared(drawn.fused, images)
         for key in (key for key in targets if kind_of(key) in PICTURE_KINDS):
-            pictures, is_mask = targets[key], kind_of(key) in MASK_KINDS
-            subject = subject_of(section, key, tuple(images.shape), tuple(pictures.shape), xp.dtype(pictures))
-            keeps_dtype = dtype != "float32" and xp.dtype(pictures) != xp.dtype(images)
-            run = runner(None if is_mask else xp.dtype(pictures) if keeps_dtype else dtype)
+            pictures, dtype = targets[key], dtypes.get(key)
+            subject = subject_of(section, key, xp.shape(images), xp.shape(pictures), xp.dtype(pictures))
+            # A mix takes several runs, and pixels are rounded after the last alone.
+            run = runner("float32" if dtype and section.mixes else dtype)
             own = prepared(lowered(subject.channels).primitives(subject), pictures)
-            moved = through(xp, key, own, pictures, run, partial(_on_stack, xp, run))
-            results[key] = moved if own or is_mask else run([], pictures)
+            results[key] = runner(dtype)(
+                [], through(xp, key, own, pictures, run, partial(_on_stack, xp, run))
+            )
         followed = drawn.moving() if batch.has_objects else primitives
         results |= Follower(xp, section.keypoint_pairs).follow(targets, followed, (height, width))
-        return Batch(runner(dtype)(primitives, images), results)
+        return Batch(runner(dtypes["images"])(primitives, images), results)
 
     def _run_pictures(
         self,

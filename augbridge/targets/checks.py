@@ -22,12 +22,14 @@ def may_fail(condition: Array, in_graph: bool = True) -> bool:
 
 
 def check_size(
-    xp: Namespace, entry: Entry, own: tuple[Size, ...], wanted: tuple[Size, ...], in_graph: bool
+    xp: Namespace,
+    entry: Entry,
+    own: tuple[Size, ...],
+    wanted: tuple[Size, ...],
+    multiple: Size,
+    in_graph: bool,
 ) -> None:
     """Compare a picture's height and width with those of its image."""
-    multiple = 1
-    if entry.kind == "target_image" and isinstance(own[0], int) and isinstance(wanted[0], int):
-        multiple = max(own[0] // max(wanted[0], 1), 1)
     for side, image_side in zip(own, wanted, strict=True):
         if may_fail(fits := side == image_side * multiple, in_graph):
             xp.require(fits, size_problem(entry, own, wanted))
@@ -36,9 +38,7 @@ def check_size(
 def size_problem(entry: Entry, own: tuple[Size, ...] = (), wanted: tuple[Size, ...] = ()) -> str:
     known = own and all(isinstance(side, int) for side in (*own, *wanted))
     found = " It is {}x{}, and they are {}x{}.".format(*own, *wanted) if known else ""
-    multiple = ", or a whole multiple of it" if entry.kind == "target_image" else ""
-    if multiple and not known:
-        found = " For a multiple the graph backend must know both sizes: call tf.ensure_shape."
+    multiple = ", or all the same whole multiple of it" if entry.kind == "target_image" else ""
     return (
         f"{entry.shown} must have the images' size{multiple}.{found} Resize it, or give it another role in "
         "Spec(..., targets=)."

@@ -95,14 +95,16 @@ def _check_picture(xp: Namespace, entry: Entry, pictures: Pictures, images: Pict
         ]
     else:
         pairs = [(xp.shape(pictures)[1 + is_stack :], xp.shape(images)[1:])]
+    multiple = None if entry.kind == "target_image" else 1
     for shape, wanted in pairs:
         if len(shape) != 3:
             raise DataError(
                 f"{entry.shown} has too many axes or too few. Give each picture as (height, width) or "
                 "(height, width, channels), at the images' size."
             )
+        multiple = shape[0] // wanted[0] if multiple is None else multiple
         if type(pictures) is not np.ndarray or shape[:2] != wanted[:2]:
-            checks.check_size(xp, entry, shape[:2], wanted[:2], in_graph)
+            checks.check_size(xp, entry, shape[:2], wanted[:2], multiple, in_graph)
 
 
 def label_rows(xp: Namespace, entry: Entry, labels: Array) -> Array:

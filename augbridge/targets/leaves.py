@@ -96,6 +96,14 @@ def structure(value: Any) -> object:
     return kind, shape and (len(shape), shape[-1] == 3), dtype
 
 
+def record_keys(value: Any) -> list[Any]:
+    """The keys that hold more than text in a list of dicts, such as COCO's annotations."""
+    while isinstance(value, list | tuple) and value:
+        value = next((each for each in value if not isinstance(each, list | tuple) or each), None)
+    members = value.items() if isinstance(value, Mapping) else ()
+    return [key for key, member in members if not isinstance(member, str | bytes | None)]
+
+
 def at(value: Any, path: Path) -> Any:
     for step in path:
         value = value[step]

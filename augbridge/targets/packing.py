@@ -44,10 +44,11 @@ class Packed:
                 values[key] = self._pictures(key, entry, value)
         if self._lengths:
             self._check_lengths()
-        self.batch = formats.read(TAPED_ARRAYS, schema, values, check_values=True)
-        for image in self.batch.images if type(self.batch.images) is list else (self.batch.images,):
+        images = formats.images_of(schema, values)
+        for image in images if type(images) is list else (images,):
             if 0 in image.shape[-3:]:
                 pixels.check_shape(image.shape)
+        self.batch = formats.read(TAPED_ARRAYS, schema, values, check_values=True)
         if not schema.trusted.issuperset(schema.doubtful) and len(self.batch.images):
             checks.check_first_sample(TAPED_ARRAYS, schema, values)
             # A sample without keypoints says nothing of their units.
@@ -86,19 +87,25 @@ class Packed:
             return array.astype(np.float32)
 
         batched, is_stack = self._schema.batched, entry.kind in STACK_KINDS
+        if is_stack and not batched and _is_empty(value):
+            value = []
         if not _is_list(value) or not (batched or is_stack):
             pictures = convert(value) if batched else convert(value)[None]
             if entry.per_box and pictures.ndim > 1:
                 self._lengths[key] = [pictures.shape[1]] * len(pictures)
             return pictures
         samples = value if batched else [value]
+        if not samples:
+            raise DataError(f"{entry.shown} is an empty list. Give a batch of no images as arrays.")
         if not is_stack:
             arrays = [convert(picture) for picture in samples]
             arrays = (
                 arrays if entry.flat else [each[..., None] if each.ndim == 2 else each for each in arrays]
             )
             return _alike(entry, arrays)
-        stacks = [[convert(each) for each in own] if _is_list(own) else convert(own) for own in samples]
+        stacks = [
+            list(map(convert, own)) if _is_list(own) or _is_empty(own) else convert(own) for own in samples
+        ]
         _alike(entry, [picture for stack in stacks for picture in stack])
         if entry.kind == "frames" and not all(map(len, stacks)):
             raise DataError(f"{entry.shown} holds a clip with no frames. Leave that sample out.")
@@ -185,8 +192,38 @@ class Packed:
         return [list(stack) if _is_list(own) else stack for stack, own in zip(stacks, samples, strict=True)]
 
 
+class _ImageAndMasks(Packed):
+    """The commonest sample, with nothing to convert or to pad. It saves a few microseconds a call."""
+
+    def __init__(self, schema: Schema, batch: Batch) -> None:
+        self._schema, self.batch = schema, batch
+
+    @classmethod
+    def of(cls, schema: Schema, sample: Any) -> Packed | None:
+        """None leaves the sample, and any error in it, to `Packed`."""
+        pictures, size = {}, None
+        for key, step, flat in schema.image_and_masks:
+            value = sample[step]
+            if type(value) is not np.ndarray or value.dtype not in pixels.NATIVE_DTYPES:
+                return None
+            size = size or value.shape[:2]
+            if value.shape[:2] != size or value.ndim != 3 - flat or not value.size:
+                return None
+            pictures[key] = value[None, ..., None] if flat else value[None]
+        return cls(schema, Batch(pictures.pop("images"), pictures)) if pictures else None
+
+    def unpack(self, batch: Batch, restores_dtypes: bool) -> Values:
+        results = {}
+        for key, _, flat in self._schema.image_and_masks:
+            picture = (batch.images if key == "images" else batch.targets[key])[0]
+            results[key] = picture[..., 0] if flat else picture
+        return results
+
+
 def pack(schemas: Schemas, sample: Any) -> tuple[Schema, Packed]:
     schema = schemas.of(sample)
+    if packed := _ImageAndMasks.of(schema, sample):
+        return schema, packed
     try:
         return schema, Packed(schema, schema.take(sample))
     except DataError:
@@ -197,6 +234,11 @@ def pack(schemas: Schemas, sample: Any) -> tuple[Schema, Packed]:
 
 def _is_list(value: Any) -> bool:
     return isinstance(value, list | tuple)
+
+
+def _is_empty(value: Any) -> bool:
+    """Whether a value is what `np.array([])` gives, which has no axes for the pictures that it lacks."""
+    return getattr(value, "shape", None) == (0,)
 
 
 def _count(value: Any) -> int | None:

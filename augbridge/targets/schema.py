@@ -67,6 +67,14 @@ class Schema:
         """The key of the images, or of the frames if there are only those."""
         return next(iter(self.entries))
 
+    @cached_property
+    def image_and_masks(self) -> list[tuple[str, str, bool]]:
+        """If a plain dict holds only one image and its masks: each one's key, place and `flat`."""
+        entries = self.entries
+        if self.batched or any(entry.kind not in ("images", "mask") for entry in entries.values()):
+            return []
+        return [(key, step, entries[key].flat) for key, step in self._flat_outputs]
+
     def dense(self) -> Self:
         """The schema of these samples once they are batched and padded."""
         return replace(self, batched=True, removes_rows=False)

@@ -14,7 +14,7 @@ from augbridge.core.roles import Role
 from augbridge.ops.base import nested
 from augbridge.ops.choice import Choice
 from augbridge.spec import Spec
-from augbridge.targets.leaves import Leaf, Path, Shape
+from augbridge.targets.leaves import Leaf, Path, Shape, record_keys
 
 Verdicts: TypeAlias = dict[Hashable, int | None]
 """For an entry beside boxes: None if it has one row a box, and else the length that showed it has not.
@@ -23,9 +23,11 @@ The first sample decides for good, so that a later one whose lengths happen to m
 """
 
 BOX_CLASS_KEYS = ("class_labels", "classes", "labels", "label")
-_TARGET_WORDS: dict[str, Role] = {"mask": "mask", "box": "boxes", "keypoint": "keypoints"}
-# These mark masks that are no pictures, and the names of files.
-_PLAIN_WORDS = re.compile("attention|padding|path|name")
+_TARGET_WORDS: dict[Role, str] = {"mask": "mask", "boxes": "box", "keypoints": "keypoint|landmark|kpts"}
+# These words have other uses, so they count only for rows of two or three numbers.
+_POINT_WORDS = re.compile("points|joints|polygon|corners")
+# These mark masks that are no pictures, the names of files, counts and flags.
+_PLAIN_WORDS = re.compile("attention|padding|path|name|^num_|^has_|count$|_id$")
 _WHOLE_IMAGE_WORDS = re.compile(
     "^image|^img|file|path|caption|shape|(^|orig.*|target.*)size$|scale_factor|^(id|idx|index)$"
 )
@@ -55,7 +57,7 @@ class Rules:
         self._spec, self._images, self._picture = spec, images, picture
         self._axis, self._verdicts = int(batched), verdicts
         self._moves = spec.moves_pixels or spec.mixes
-        self._has_box_labels = any(leaf.key == "box_labels" for leaf in everything)
+        self._classes = [leaf for leaf in everything if leaf.key in ("box_labels", *BOX_CLASS_KEYS)]
         self._labels = [leaf for leaf in everything if leaf.role == "label" and not leaf.is_nested]
         self.boxes: Leaf | None = None
         self.removes_rows = False
@@ -73,18 +75,12 @@ class Rules:
         if self.boxes and shape and self._has_one_row_a_box(leaf):
             if leaf.key in BOX_CLASS_KEYS:
                 return "per_box"
-            self.leave_beside_boxes(leaf)
-        if self._moves and leaf.is_numeric and not _says(leaf, _PLAIN_WORDS):
-            is_with_boxes = self.boxes and leaf.path[:-1] == self.boxes.path[:-1]
-            keys = str(leaf.key if is_with_boxes else (*leaf.path, leaf.key)).lower()
-            for word in (word for word in _TARGET_WORDS if word in keys):
-                _refuse(leaf, "The spec moves pixels", "would not follow them", _TARGET_WORDS[word])
+            if self.rows_change:
+                _refuse(leaf, "The spec may drop or add boxes", "would not stay in line with them", "per_box")
+            self.keeps_rows = True
+        if self._moves:
+            self._check_is_no_target(leaf, shape)
         return self._role_in_mixing(leaf) if self._spec.mixes else "keep"
-
-    def leave_beside_boxes(self, leaf: Leaf) -> None:
-        if self.rows_change:
-            _refuse(leaf, "The spec may drop or add boxes", "would not stay in line with them", "per_box")
-        self.keeps_rows = True
 
     @property
     def rows_change(self) -> bool:
@@ -97,6 +93,24 @@ class Rules:
         assert self.boxes
         rows, boxes = self._row_counts(leaf), self._row_counts(self.boxes)
         return rows == boxes or rows == [None]
+
+    def _check_is_no_target(self, leaf: Leaf, shape: Shape) -> None:
+        if key := next(filter(_named_role, record_keys(leaf.value)), None):
+            raise DataError(
+                f"The spec moves pixels, and {key!r} would not follow them from inside a list of dicts, "
+                f'{leaf}. Gather it into an entry of its own, as in {{"image": x, "boxes": [...]}}, or say '
+                f'Spec(..., targets={{{leaf.name!r}: "keep"}}).'
+            )
+        role = _named_role(leaf.key)
+        if not (role or self._is_with_boxes(leaf) or _says(leaf, _PLAIN_WORDS)):
+            role = next(filter(None, map(_named_role, leaf.path)), None)
+        if shape[1:] and shape[-1] in (2, 3) and _says(leaf, _POINT_WORDS):
+            role = "keypoints"
+        if role and leaf.is_numeric:
+            _refuse(leaf, "The spec moves pixels", "would not follow them", role)
+
+    def _is_with_boxes(self, leaf: Leaf) -> bool:
+        return self.boxes is not None and leaf.path[:-1] == self.boxes.path[:-1]
 
     def _is_positional(self, leaf: Leaf) -> bool:
         """Whether a leaf lies in tuples alone."""
@@ -145,10 +159,13 @@ class Rules:
         return "mask"
 
     def _has_one_row_a_box(self, leaf: Leaf) -> bool:
-        assert self.boxes
-        is_label = leaf.role == "label"
-        is_beside = not leaf.is_nested or leaf.path[:-1] == self.boxes.path[:-1]
-        if is_label and self._has_box_labels:
+        is_label, is_with_boxes = leaf.role == "label", self._is_with_boxes(leaf)
+        is_beside = is_with_boxes or not leaf.is_nested
+        # Where the boxes have classes of their own, other labels are the whole image's.
+        if is_label and any(
+            each.key == "box_labels" or (self._is_with_boxes(each) and not is_with_boxes)
+            for each in self._classes
+        ):
             return False
         if _says(leaf, _WHOLE_IMAGE_WORDS) or not (is_beside or _says(leaf, _OBJECT_WORDS)):
             return False
@@ -168,9 +185,8 @@ class Rules:
 
     def _is_whole_label(self, leaf: Leaf) -> bool:
         """Whether labels that are as many as the boxes are still the whole image's, such as a one-hot row."""
-        assert self.boxes
         shape = leaf.known_shape()[self._axis :]
-        if self.boxes.path[:-1] != self._images.path[:-1] or shape[0] is None or len(shape) > 1:
+        if not self._is_with_boxes(self._images) or shape[0] is None or len(shape) > 1:
             return False
         if shape == (1,) and leaf.key == "label":
             return True
@@ -210,6 +226,13 @@ def _refuse(leaf: Leaf, cause: str, fate: str, likely: Role) -> NoReturn:
         f"{cause}, and {leaf} {fate}. Give it a role, as in Spec(..., targets={{{leaf.name!r}: "
         f'"{likely}"}}), or "keep" if it is to stay as it is.'
     )
+
+
+def _named_role(key: object) -> Role | None:
+    """The kind of target that a key speaks of."""
+    name = str(key).lower()
+    roles = (role for role, words in _TARGET_WORDS.items() if re.search(words, name))
+    return None if _PLAIN_WORDS.search(name) else next(roles, None)
 
 
 def _says(leaf: Leaf, words: re.Pattern[str]) -> bool:

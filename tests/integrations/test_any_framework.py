@@ -268,3 +268,10 @@ def test_bridges_match_the_cpu_engine_and_train(tmp_path):
     model.save(tmp_path / "model.keras")
     loaded = keras.models.load_model(tmp_path / "model.keras")
     np.testing.assert_allclose(loaded.predict(IMAGES, verbose=0), model.predict(IMAGES, verbose=0), rtol=1e-5)
+
+
+def test_a_batch_with_no_boxes():
+    layer = ab.as_layer(ab.Spec([ab.Rotate(30), ab.Mosaic(), ab.CenterCrop(9, 9)]), seed=0)
+    none = {"boxes": np.zeros((6, 0, 4), np.float32), "masks": np.zeros((6, 0, 29, 37), np.uint8)}
+    result = layer({"images": IMAGES, **none}, training=True)
+    assert (tuple(result["boxes"].shape), tuple(result["masks"].shape)) == ((6, 0, 4), (6, 0, 9, 9))

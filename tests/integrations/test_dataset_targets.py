@@ -175,6 +175,30 @@ def test_declared_roles(backend, batched):
 
 
 @pytest.mark.parametrize("engine", ENGINES)
+def test_a_larger_target_image_of_unknown_size(engine):
+    def pairs(*multiples):
+        samples = [
+            (PHOTO, PHOTO.repeat(times, 0).repeat(times, 1)[: 40 * times - cut]) for times, cut in multiples
+        ]
+        signature = (tf.TensorSpec((None, None, 3), tf.uint8),) * 2
+        return Dataset.from_generator(lambda: iter(samples), output_signature=signature)
+
+    spec = ab.Spec([ab.Rotate90(), ab.RandomCrop(20, 30)], targets={1: "target_image"})
+    results = mapped(spec, pairs((1, 0), (2, 0), (3, 0)), engine).as_numpy_iterator()
+    for times, (image, sharp) in zip((1, 2, 3), results, strict=True):
+        np.testing.assert_array_equal(sharp, image.repeat(times, 0).repeat(times, 1))
+    with pytest.raises(tf.errors.OpError, match="whole multiple"):
+        list(mapped(spec, pairs((2, 1)), engine))
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_copies_of_mixed_images_are_rounded_as_they_are(engine):
+    spec = ab.Spec([ab.Resize(9, 9), ab.CutMix(), ab.Rotate(30)], targets={"right": "image"})
+    [result] = mapped(spec, Dataset.from_tensors({"image": IMAGES, "right": IMAGES}), engine)
+    np.testing.assert_array_equal(result["right"], result["image"])
+
+
+@pytest.mark.parametrize("engine", ENGINES)
 @pytest.mark.parametrize("dtype", [np.int16, np.int32])
 def test_clips_of_signed_pixels(engine, dtype):
     clip, spec = IMAGES.astype(dtype) - 200, FLIP.replace(value_range=(-200, 55))

@@ -6,6 +6,7 @@ from typing import ClassVar
 import numpy as np
 import pytest
 import reference
+import tensorflow as tf
 
 import augbridge as ab
 from augbridge.extend import Box, Erase, Linear, Matrix, Warp
@@ -119,6 +120,13 @@ def test_an_op_reads_the_mask_as_it_reaches_it(backend):
             5,
             6,
         ]
+
+
+def test_a_deeper_target_image_keeps_its_dtype_past_an_op_that_reads_targets():
+    spec = ab.Spec([ab.VerticalFlip(p=1), PaintTheLargestLabel()], targets={"deep": "target_image"})
+    deep = PHOTOS * np.uint16(200)
+    [result] = ab.map_dataset(spec, tf.data.Dataset.from_tensors({**SAMPLE, "deep": deep}), "graph")
+    np.testing.assert_array_equal(result["deep"].numpy(), deep[:, ::-1], strict=True)
 
 
 def test_an_op_cannot_read_targets_that_lag_behind():

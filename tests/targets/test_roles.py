@@ -87,6 +87,9 @@ def test_what_belongs_to_the_whole_image_passes_whatever_the_number_of_boxes(cou
         "file": "a.jpg",
         "weight": 0.5,
         "frames": 30,
+        "num_keypoints": 17,
+        "has_mask": True,
+        "captions": [{"text": "a cat", "mask_path": "a.png"}],
         "camera": np.eye(4),
         "meta": {"place": [48.1, 11.5], "label": 3, "image": "a.jpg"},
     }
@@ -131,9 +134,14 @@ def test_rows_that_pass_through_keep_an_empty_box_in_its_place():
         ((IMAGE, IMAGE, 1), 1),
         ((IMAGE, np.float32(BOXES)), 1),
         (((IMAGE, PLANE), 1), "0.1"),
+        *(({"image": IMAGE, key: [[1, 2], [3, 4]]}, key) for key in ("landmarks", "points", "joints")),
+        ({"image": IMAGE, "annotations": [{"bbox": LEFT, "category_id": 1}]}, "annotations"),
+        ((IMAGE, [{"bbox": LEFT, "category_id": 1}]), 1),
+        (([IMAGE, IMAGE], [{"boxes": BOXES}, {"boxes": BOXES}]), 1),
+        (([IMAGE, IMAGE], [[], [{"bbox": LEFT}]]), 1),
     ],
 )
-def test_pictures_that_would_stay_behind_need_a_role(sample, name):
+def test_targets_that_would_stay_behind_need_a_role(sample, name):
     with pytest.raises(ab.DataError, match=f"targets={{{name!r}: "):
         build(FLIP)(sample)
     build(FLIP, targets={name: "keep"})(sample)
@@ -318,6 +326,7 @@ def test_scores_and_declared_weights_are_mixed(backend):
         (CROP, {"image": np.zeros((8, 40, 80), np.uint8)}, "ambiguous"),
         (CROP, {"image": np.zeros((64, 28, 28), np.uint8)}, "ambiguous"),
         (CROP, {"image": None}, "images"),
+        (CROP, {"images": BATCH[:0], "masks": []}, "'masks' is an empty list"),
         (CROP, [], "cannot be augmented"),
         (CROP, (), "cannot be augmented"),
     ],
@@ -326,3 +335,39 @@ def test_scores_and_declared_weights_are_mixed(backend):
 def test_bad_samples_are_explained(op, sample, message):
     with pytest.raises(ab.DataError, match=message):
         build(op)(sample)
+
+
+def test_labels_apart_from_boxes_with_their_own_are_the_whole_images():
+    augment = build(CROP, targets={"bbox": "boxes"})
+    for present in ([7, 9], [7]):
+        result = augment({"image": IMAGE, "labels": present, "objects": {"bbox": BOXES, "label": [7, 9]}})
+        np.testing.assert_equal(
+            (result["labels"], result["objects"]), (present, {"bbox": [MOVED], "label": [9]})
+        )
+
+
+def test_an_array_made_of_no_masks():
+    none = np.array([])
+    assert len(build(CROP)(image=IMAGE, boxes=none, masks=none, labels=none)["masks"]) == 0
+    result = build(CROP)(images=[IMAGE] * 2, boxes=[none, BOXES], masks=[none, np.stack([PLANE, ~PLANE])])
+    assert len(result["masks"][0]) == 0
+    np.testing.assert_array_equal(result["masks"][1], [~PLANE[WINDOW]])
+
+
+def test_a_mosaic_of_photos_with_no_instances(backend):
+    none = np.zeros((2, 0, 40, 80), np.uint8)
+    result = build(ab.Mosaic(), backend=backend)(images=BATCH, boxes=np.zeros((2, 0, 4)), masks=none)
+    assert result["masks"].shape == none.shape
+
+
+def test_copies_of_the_image_are_rounded_as_it_is(backend):
+    augment = build(ab.Rotate(30), backend=backend, targets={"right": "image"})
+    result = augment(image=IMAGE, right=IMAGE, frames=[IMAGE])
+    np.testing.assert_array_equal([result["right"], *result["frames"]], [result["image"]] * 2)
+
+
+@pytest.mark.parametrize("multiples", [(1, 2), (2, 4)], ids=str)
+def test_the_target_images_of_a_batch_are_one_multiple(multiples):
+    targets = [IMAGE.repeat(times, 0).repeat(times, 1) for times in multiples]
+    with pytest.raises(ab.DataError, match=r"'sharp'.*same whole multiple"):
+        build(CROP, targets={"sharp": "target_image"})(images=[IMAGE] * 2, sharp=targets)

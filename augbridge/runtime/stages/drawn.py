@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from augbridge.core.arrays import NUMPY, Array
-from augbridge.core.batch import STACK_KINDS, Batch, Pictures, kind_of
+from augbridge.core.batch import STACK_KINDS, Batch, Pictures, kind_of, stacked
 from augbridge.core.draws import Samples
 from augbridge.core.primitives import Primitive, only_where
 from augbridge.runtime.backend import Backend
@@ -90,6 +90,7 @@ class Drawn(Stage):
         """Without a `dtype` the pictures are masks, which keep theirs and are no library's business."""
         kernels = self._backend.kernels() if self._backend.kernels and dtype else None
         dtype = dtype or pictures[0].dtype
+        pictures = stacked(pictures) if kernels else pictures
 
         def is_apart(primitive: Primitive) -> bool:
             is_theirs = kernels and type(pictures) is not list and kernels.has(primitive, pictures.shape[-1])

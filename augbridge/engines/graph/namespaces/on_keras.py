@@ -139,6 +139,13 @@ class TorchNamespace(KerasNamespace):
     def select(self, condition: Array, a: Array, b: Array) -> Array:
         return self._torch.where(condition, a, b)
 
+    def least(self, x: Array, axis: int) -> Array:
+        # `keras.ops` refuses an empty tensor, such as that of a batch with no boxes.
+        return x.amin(axis)
+
+    def most(self, x: Array, axis: int) -> Array:
+        return x.amax(axis)
+
     def minimum(self, a: Value, b: Value) -> Array:
         return self.floats(a).clamp(max=b if is_constant(b) else self.floats(b))
 
