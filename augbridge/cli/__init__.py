@@ -8,15 +8,10 @@ from typing import Annotated, Any
 
 import typer
 
-from augbridge.cli.apply import apply
-from augbridge.cli.check import check
-from augbridge.cli.compare import compare
-from augbridge.cli.doctor import doctor
-from augbridge.cli.importing import import_
+from augbridge.cli.comparing import compare, doctor, train
+from augbridge.cli.folders import apply, check, preview
 from augbridge.cli.options import printable
-from augbridge.cli.preview import preview
-from augbridge.cli.specs import explain, schema, translate
-from augbridge.cli.train import train
+from augbridge.cli.specs import explain, import_, schema, translate
 from augbridge.core.errors import AugbridgeError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)

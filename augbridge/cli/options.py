@@ -7,31 +7,28 @@ import typer
 
 from augbridge import presets
 from augbridge.backends import BACKENDS
-from augbridge.comparing.results import Result, is_json
 from augbridge.core.errors import SpecError, suggest
 from augbridge.core.records import MAX_SIDE
 from augbridge.spec import Spec
 from augbridge.spec_files import load
 
 _HELP = f"A YAML or JSON spec file, or a preset: {', '.join(presets.ALL)}."
-SpecOption: TypeAlias = Annotated[str, typer.Option(help=_HELP)]
-SpecsOption: TypeAlias = Annotated[
+SpecName: TypeAlias = Annotated[str, typer.Option(help=_HELP)]
+SpecNames: TypeAlias = Annotated[
     list[str] | None, typer.Option(help=f"{_HELP} Repeat for more. Default: caltech.")
 ]
 SpecArgument: TypeAlias = Annotated[str, typer.Argument(help=_HELP)]
-FolderArgument: TypeAlias = Annotated[
+Folder: TypeAlias = Annotated[
     Path | None, typer.Argument(help="A folder of images, or one image. Default: sample photos.")
 ]
-BackendOption: TypeAlias = Annotated[str, typer.Option(help=f"One of: {', '.join(BACKENDS)}.")]
-BackendsOption: TypeAlias = Annotated[list[str] | None, typer.Option(help="Only this one. Repeat for more.")]
-SizeOption: TypeAlias = Annotated[
+Backend: TypeAlias = Annotated[str, typer.Option(help=f"One of: {', '.join(BACKENDS)}.")]
+Size: TypeAlias = Annotated[
     tuple[int, int], typer.Option(min=1, max=MAX_SIDE, metavar="HEIGHT WIDTH", help="The size of the images.")
 ]
-GreyOption: TypeAlias = Annotated[bool, typer.Option("--grey", help="Read the images as one channel.")]
-SeedOption: TypeAlias = Annotated[int, typer.Option(help="The same seed gives the same draws.")]
-ReportOption: TypeAlias = Annotated[
-    Path, typer.Option(help="An HTML file, or a JSON file for the figures alone.")
-]
+Grey: TypeAlias = Annotated[bool, typer.Option("--grey", help="Read the images as one channel.")]
+Seed: TypeAlias = Annotated[int, typer.Option(help="The same seed gives the same draws.")]
+Backends: TypeAlias = Annotated[list[str] | None, typer.Option(help="Only this one. Repeat for more.")]
+Report: TypeAlias = Annotated[Path, typer.Option(help="An HTML file, or a JSON file for the figures alone.")]
 
 
 def read_spec(name: str) -> Spec:
@@ -40,25 +37,6 @@ def read_spec(name: str) -> Spec:
     if not (Path(name).suffix or Path(name).exists()):
         raise SpecError(f"There is no file or preset {name!r}. {suggest(name, presets.ALL)}")
     return load(name)
-
-
-def read_specs(names: list[str] | None) -> dict[str, Spec]:
-    return {name: read_spec(name) for name in names or ["caltech"]}
-
-
-def check_report_path(path: Path) -> None:
-    """Refuse a path that cannot be written before the long work, not after it."""
-    is_json(path)  # Raises for an ending that is neither HTML nor JSON.
-    if not path.parent.is_dir():
-        raise SpecError(
-            f"Cannot write {path}: there is no folder {path.parent}. Make it, or give another path."
-        )
-
-
-def report(result: Result, path: Path) -> None:
-    typer.echo(printable(str(result)))
-    result.save(path)
-    typer.echo(f"Wrote {path}")
 
 
 def printable(text: str) -> str:

@@ -83,10 +83,14 @@ def data_url(content: bytes, kind: str) -> str:
     return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
 
 
-def as_jpeg(image: Image.Image) -> str:
+def encoded(image: Image.Image, kind: str, **options: int) -> bytes:
     file = io.BytesIO()
-    image.save(file, "JPEG", quality=88)
-    return data_url(file.getvalue(), "jpeg")
+    image.save(file, kind, **options)
+    return file.getvalue()
+
+
+def as_jpeg(image: Image.Image) -> str:
+    return data_url(encoded(image, "JPEG", quality=88), "jpeg")
 
 
 def _scaled(rgb: np.ndarray) -> Image.Image:

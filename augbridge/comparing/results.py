@@ -6,7 +6,7 @@ import json
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from augbridge.core.errors import SpecError
 from augbridge.core.writing import write_atomically
@@ -16,13 +16,23 @@ from augbridge.data.files import PathLike
 class Result(ABC):
     """Prints as a table, and displays as a report in a notebook."""
 
+    template: ClassVar[str]
+
     @abstractmethod
     def to_dict(self) -> dict[str, Any]:
         """The figures, in types that JSON has."""
 
-    @abstractmethod
     def to_html(self) -> str:
-        """The report as one page that asks nothing of the network."""
+        """The report as one page that asks nothing of the network. What a user named is escaped."""
+        from jinja2 import Environment, PackageLoader, StrictUndefined
+
+        from augbridge.comparing import charts, pictures
+
+        loader = PackageLoader(__package__)
+        pages = Environment(
+            loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+        )
+        return pages.get_template(self.template).render(result=self, charts=charts, pictures=pictures)
 
     def save(self, path: PathLike) -> None:
         """Write the report as HTML or the figures as JSON, by the name's ending."""

@@ -1,9 +1,9 @@
 """A few images to look at, with their targets, from whatever holds a user's data."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -47,22 +47,17 @@ def take_sample(
     """Up to `count` images of one size. Files, and images that differ in size, are resized."""
     if data is None or isinstance(data, str | os.PathLike):
         return _read(Path(data or PHOTOS), spec, count, size or DEFAULT_SIZE, color_mode)
-    pictures = list(islice(_pictures(data), count))
+    whole = isinstance(data, Mapping | tuple) or hasattr(data, "shape") or not hasattr(data, "__iter__")
+    pictures = list(islice(chain.from_iterable(map(pictures_of, [data] if whole else data)), count))
     if not pictures:
         raise DataError("The data holds no images. Give a folder, an array or a tf.data.Dataset with some.")
     if size or len({picture["images"].shape for picture in pictures}) > 1:
-        resize = build(
-            spec.with_ops([Resize(*size or DEFAULT_SIZE, antialias=True, interpolation="bilinear")])
-        )
+        op = Resize(*size or DEFAULT_SIZE, antialias=True, interpolation="bilinear")
+        resize = build(spec.with_ops([op]))
         pictures = [pictures_of(resize(picture))[0] for picture in pictures]
     sample = Sample([f"image {number}" for number in range(len(pictures))], pictures)
     RangeCheck(spec.value_range)(sample.images)
     return sample
-
-
-def pictures_of(element: Any) -> list[Picture]:
-    """Split an image, a batch, or a dict or tuple that holds them. What is hidden or dropped is left out."""
-    return list(_split(element))
 
 
 def _read(path: Path, spec: Spec, count: int, size: tuple[int, int], color_mode: ColorMode) -> Sample:
@@ -70,39 +65,31 @@ def _read(path: Path, spec: Spec, count: int, size: tuple[int, int], color_mode:
 
     folder, paths = (path.parent, [path]) if path.is_file() else (path, find_images(path))
     paths = paths[:: max(1, len(paths) // count)][:count]
-    images = (read_image(each, size=size, color_mode=color_mode, interpolation="bilinear") for each in paths)
+    images = (read_image(each, size, color_mode, "bilinear").pixels for each in paths)
     names = [each.relative_to(folder).as_posix() for each in paths]
     return Sample(names, [{"images": in_range(image, spec.value_range)} for image in images])
 
 
-def _pictures(data: Any) -> Iterator[Picture]:
-    whole = isinstance(data, Mapping | tuple) or hasattr(data, "shape") or not hasattr(data, "__iter__")
-    for element in [data] if whole else data:
-        yield from _split(element)
-
-
-def _split(element: Any) -> Iterator[Picture]:
+def pictures_of(element: Any) -> list[Picture]:
+    """Split an image, a batch, or a dict or tuple that holds them. What is hidden or dropped is left out."""
     if isinstance(element, tuple) and element:
-        yield from _split(element[0])
-        return
+        return pictures_of(element[0])
     schema = schema_of(element, Spec(), {})
     values = schema.take(element)
     given = {key: value for key, value in values.items() if key == kind_of(key)}
     if masks := [values[key] for key in values if kind_of(key) == "mask"]:
         given["masks"] = masks[0]
     if not schema.batched:
-        given = {role: [value] for role, value in given.items()}
-    for row, image in enumerate(given["images"]):
-        picture = {"images": pixels.as_batch(image)[0][0]}
-        for role, shown in (("masks", ""), ("boxes", "box_valid"), ("keypoints", "keypoint_visible")):
-            if role in given:
-                value = np.asarray(given[role][row])
-                picture[role] = (
-                    _shown(role, value, np.asarray(given[shown][row], bool)) if shown in given else value
-                )
-        yield picture
+        return [_picture(given)]
+    return [_picture({key: given[key][row] for key in given}) for row in range(len(given["images"]))]
 
 
-def _shown(role: str, value: np.ndarray, shown: np.ndarray) -> np.ndarray:
-    # Keypoints keep their numbers, which `keypoint_pairs` refers to.
-    return value[shown] if role == "boxes" else np.concatenate([value[..., :2], shown[..., None]], -1)
+def _picture(given: dict[str, Any]) -> Picture:
+    picture = {key: np.asarray(given[key]) for key in given if key in ("masks", "boxes", "keypoints")}
+    if "box_valid" in given and "boxes" in given:
+        picture["boxes"] = picture["boxes"][np.asarray(given["box_valid"], bool)]
+    if "keypoint_visible" in given and "keypoints" in given:
+        # Keypoints keep their numbers, which `keypoint_pairs` refers to.
+        visible = np.asarray(given["keypoint_visible"], bool)
+        picture["keypoints"] = np.concatenate([picture["keypoints"][..., :2], visible[..., None]], -1)
+    return {"images": pixels.as_batch(given["images"])[0][0], **picture}

@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 
 from augbridge.core.ranges import Pair
-from augbridge.data.decoding import CHANNELS, read_with_size
-from augbridge.data.masks import MASK_DTYPE, read_mask, resize_mask
+from augbridge.data.decoding import CHANNELS, MASK_DTYPE, read_image, read_mask, resize_mask
 from augbridge.data.options import FileOptions
 from augbridge.data.sources import in_range
 
@@ -45,9 +44,7 @@ class CachedFiles:
     def _decode(self, row: int) -> tuple[np.ndarray, np.ndarray | int]:
         options = self._options
         size, keep = options.target_size, options.keep_aspect_ratio
-        image, stored = read_with_size(
-            self._paths[row], size, options.color_mode, options.interpolation, keep
-        )
+        image, stored = read_image(self._paths[row], size, options.color_mode, options.interpolation, keep)
         mask = resize_mask(read_mask(self._mask_paths[row], stored), size, keep) if self._mask_paths else 0
         # No lock: two threads would write the same bytes, and the flag goes up last.
         if row < len(self._images):

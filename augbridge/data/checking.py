@@ -3,8 +3,7 @@
 from collections.abc import Iterator
 
 from augbridge.core.errors import DataError
-from augbridge.data.decoding import UnreadableImageError, read_with_size
-from augbridge.data.masks import read_mask
+from augbridge.data.decoding import UnreadableImageError, read_image, read_mask
 from augbridge.data.prefetch import map_ahead
 
 _FILES_A_TASK = 16
@@ -25,7 +24,7 @@ def read_errors(
 
 def _read_error(path: str, mask: str | None) -> UnreadableImageError | None:
     try:
-        _, size = read_with_size(path)
+        _, size = read_image(path)
         if mask:
             read_mask(mask, size)
     except UnreadableImageError as error:

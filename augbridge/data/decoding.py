@@ -1,12 +1,12 @@
-"""From a file to upright 8-bit pixels of the wanted size."""
+"""From a file to upright 8-bit pixels, or a mask's class numbers, of the wanted size."""
 
 import os
 import struct
-from typing import Any
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
-from PIL import ExifTags, Image
+from PIL import ExifTags, Image, ImageOps
 
 from augbridge.core.errors import DataError
 from augbridge.data.files import PathLike
@@ -16,6 +16,7 @@ MAX_PIXELS = 2**30
 """OpenCV refuses more from the header alone. The largest cameras and A3 scans stay under half of it."""
 
 CHANNELS = {"grayscale": 1, "rgb": 3, "rgba": 4}
+MASK_DTYPE = np.dtype(np.uint16)
 
 _TO_RGBA = {1: cv2.COLOR_GRAY2RGBA, 3: cv2.COLOR_BGR2RGBA, 4: cv2.COLOR_BGRA2RGBA}
 # OpenCV's "grayscale" flags are the bare reductions, which combine with a flag for colour.
@@ -45,29 +46,23 @@ class UnreadableImageError(DataError):
         )
 
 
+class Decoded(NamedTuple):
+    pixels: np.ndarray
+    stored_size: tuple[int, int]
+    """The upright height and width before resizing."""
+
+
 def read_image(
     path: PathLike,
-    *,
     size: tuple[int, int] | None = None,
     color_mode: ColorMode = "rgb",
     interpolation: Resampling = "nearest",
     keep_aspect_ratio: bool = False,
-) -> np.ndarray:
+) -> Decoded:
     """The picture in a file as uint8 (height, width, channels), resized to `size` = (height, width).
 
     `keep_aspect_ratio` cuts the centre to the new shape first. The filters are Pillow's.
     """
-    return read_with_size(path, size, color_mode, interpolation, keep_aspect_ratio)[0]
-
-
-def read_with_size(
-    path: PathLike,
-    size: tuple[int, int] | None = None,
-    color_mode: ColorMode = "rgb",
-    interpolation: Resampling = "nearest",
-    keep_aspect_ratio: bool = False,
-) -> tuple[np.ndarray, tuple[int, int]]:
-    """`read_image`, and the upright height and width before resizing."""
     try:
         with open(path, "rb", buffering=0) as file:
             data = file.readall()
@@ -89,11 +84,36 @@ def read_with_size(
         # The same pixels as Pillow's, without the copies to it and back.
         image = cv2.resize(image, size[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
     elif size:
-        kept = centre(width, height, size) if keep_aspect_ratio else (0, 0, width, height)
+        kept = _centre(width, height, size) if keep_aspect_ratio else (0, 0, width, height)
         x0, y0, x1, y1 = np.add(kept, (left, top, left, top)) / reduction
         resampling = Image.Resampling[interpolation.upper()]
         image = np.array(Image.fromarray(image).resize(size[::-1], resampling, (x0, y0, x1, y1)))
-    return image.reshape(*image.shape[:2], -1), (height, width)
+    return Decoded(image.reshape(*image.shape[:2], -1), (height, width))
+
+
+def read_mask(path: str, image_size: tuple[int, int]) -> np.ndarray:
+    """The (height, width) numbers in a file. A palette gives its indices, which OpenCV cannot."""
+    try:
+        with open(path, "rb") as file:
+            numbers = np.atleast_3d(np.asarray(ImageOps.exif_transpose(Image.open(file))))
+    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
+        raise UnreadableImageError(path, getattr(error, "strerror", None) or str(error)) from error
+    if numbers.shape[:2] != image_size:
+        sizes = "it is {} high and {} wide, and its image {} by {}".format(*numbers.shape[:2], *image_size)
+        raise UnreadableImageError(path, sizes)
+    if numbers.shape[2] > 2 and (numbers[..., 1:3] != numbers[..., :1]).any():
+        raise UnreadableImageError(path, "it holds colours, and a mask must hold class numbers")
+    mask = numbers[..., 0].astype(MASK_DTYPE)
+    if not np.can_cast(numbers.dtype, MASK_DTYPE) and (mask != numbers[..., 0]).any():
+        raise UnreadableImageError(path, "a mask must hold whole numbers from 0 to 65535")
+    return mask
+
+
+def resize_mask(mask: np.ndarray, size: tuple[int, int], keep_aspect_ratio: bool) -> np.ndarray:
+    if keep_aspect_ratio:
+        left, top, right, bottom = _centre(mask.shape[1], mask.shape[0], size)
+        mask = mask[top:bottom, left:right]
+    return cv2.resize(mask, size[::-1], interpolation=cv2.INTER_NEAREST_EXACT)[..., None]
 
 
 def _decode(path: str, data: bytes, color_mode: ColorMode, reduction: int) -> tuple[np.ndarray, int]:
@@ -150,7 +170,7 @@ def _jpeg_size(data: bytes) -> tuple[int, int] | None:
     return None
 
 
-def centre(width: int, height: int, size: tuple[int, int]) -> tuple[int, int, int, int]:
+def _centre(width: int, height: int, size: tuple[int, int]) -> tuple[int, int, int, int]:
     """Left, top, right and bottom of the largest central part with the shape of `size`."""
     kept_width = max(1, min(width, height * size[1] // size[0]))
     kept_height = max(1, min(height, width * size[0] // size[1]))

@@ -14,7 +14,7 @@ from augbridge.data.batches import Batches
 from augbridge.data.files import PathLike
 from augbridge.data.iterators import FileFlow, Flow
 from augbridge.data.labels import BY_CLASS, Labels, check_mode, strata
-from augbridge.data.listings import Listing, list_dataframe, list_directory, list_pairs
+from augbridge.data.listings import Listing, list_dataframe, list_directory
 from augbridge.data.options import (
     CACHE_BYTES,
     ColorMode,
@@ -109,10 +109,7 @@ def flow_from_directory(
     options = FlowOptions(batch_size, shuffle, seed, save_to_dir, save_prefix, save_format, subset, **extras)
     reading = FileOptions(target_size, color_mode, interpolation, keep_aspect_ratio, on_error, cache_bytes)
     check_mode(class_mode, (*BY_CLASS, "input"))
-    if mask_directory is None:
-        listing = list_directory(directory, classes, class_mode, follow_links)
-    else:
-        listing = list_pairs(directory, mask_directory, classes, follow_links, on_error == "skip")
+    listing = list_directory(directory, classes, class_mode, follow_links, mask_directory, on_error)
     return _file_flow(spec, listing, options, reading)
 
 
@@ -183,11 +180,8 @@ def dataset_from_directory(
     check_mode(label_mode, tuple(_LABEL_MODES), "label_mode")
     reading = FileOptions(image_size, color_mode, interpolation, crop_to_aspect_ratio, on_error, cache_bytes)
     mode = label_mode and _LABEL_MODES[label_mode]
-    unlabelled = label_mode is None and class_names is None
-    if mask_directory is None:
-        listing = list_directory(directory, ["."] if unlabelled else class_names, mode, follow_links)
-    else:
-        listing = list_pairs(directory, mask_directory, class_names, follow_links, on_error == "skip")
+    classes = ["."] if label_mode is None and class_names is None and mask_directory is None else class_names
+    listing = list_directory(directory, classes, mode, follow_links, mask_directory, on_error)
 
     def dataset(part: Subset | None) -> Any:
         ordered = part == "validation" or extras.get("training") is False

@@ -1,8 +1,9 @@
 """The files and labels that a folder or a dataframe describes."""
 
 import os
+from collections import defaultdict
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ import numpy as np
 from augbridge.core.errors import DataError, SpecError, suggest
 from augbridge.data.files import PathLike, class_folders, image_names, no_images
 from augbridge.data.labels import BY_CLASS, Labels, number_classes, strata
+from augbridge.data.options import OnError
 
 
 @dataclass(frozen=True)
@@ -40,8 +42,17 @@ class Listing:
 
 
 def list_directory(
-    directory: PathLike, classes: Sequence[str] | None, class_mode: str | None, follow_links: bool
+    directory: PathLike,
+    classes: Sequence[str] | None,
+    class_mode: str | None,
+    follow_links: bool,
+    mask_directory: PathLike | None,
+    on_error: OnError,
 ) -> Listing:
+    """Images with masks need no class folders, but a validation split balances any there are."""
+    if mask_directory is not None and classes is None:
+        in_folders = all(map(os.path.dirname, image_names(directory, follow_links=follow_links)))
+        classes = None if in_folders else ["."]
     folders = class_folders(directory)
     class_indices = number_classes(folders if classes is None or not len(classes) else classes)
     filenames, numbers = [], []
@@ -55,25 +66,31 @@ def list_directory(
         raise no_images(
             directory, 'Each class needs a folder of its own; classes=["."] reads images that have none.'
         )
+    masks = None
+    if mask_directory is not None:
+        class_mode, masks = None, _mask_paths(filenames, mask_directory, follow_links, on_error == "raise")
     labels = Labels(class_mode, np.array(numbers, np.int32), class_indices)
-    return Listing(os.fspath(directory), filenames, labels, [*numbers], np.ones(len(filenames), bool))
+    return Listing(os.fspath(directory), filenames, labels, [*numbers], np.ones(len(filenames), bool), masks)
 
 
-def list_pairs(
-    directory: PathLike,
-    mask_directory: PathLike,
-    classes: Sequence[str] | None,
-    follow_links: bool,
-    skip: bool,
-) -> Listing:
-    """Images and their masks. They need no class folders, but a validation split balances any there are."""
-    from augbridge.data.masks import pair_masks
-
-    if classes is None and not all(map(os.path.dirname, image_names(directory, follow_links=follow_links))):
-        classes = ["."]
-    listing = list_directory(directory, classes, None, follow_links)
-    masks = pair_masks(listing.filenames, mask_directory, follow_links=follow_links, required=not skip)
-    return replace(listing, masks=masks)
+def _mask_paths(filenames: list[str], directory: PathLike, follow_links: bool, required: bool) -> list[str]:
+    """For each image, the path of the mask that has its name and subfolder, whatever the extension."""
+    by_stem = defaultdict(list)
+    for name in image_names(directory, follow_links=follow_links):
+        by_stem[os.path.splitext(name)[0]].append(os.path.join(directory, name))
+    stems = [os.path.splitext(os.path.normpath(name))[0] for name in filenames]
+    missing = [(name, stem) for name, stem in zip(filenames, stems, strict=True) if stem not in by_stem]
+    if missing and required:
+        name, stem = missing[0]
+        raise DataError(
+            f"{len(missing)} of {len(filenames)} images have no mask, such as {os.path.normpath(name)}. "
+            f"Looked for {os.path.abspath(os.path.join(directory, stem))}.png, and for other extensions. "
+            'Add the masks, or give on_error="skip".'
+        )
+    found = [by_stem.get(stem, [os.path.join(directory, f"{stem}.png")]) for stem in stems]
+    if twins := next((paths for paths in found if len(paths) > 1), None):
+        raise DataError(f"{twins[0]} and {twins[1]} are both the mask of one image. Remove one of them.")
+    return [paths[0] for paths in found]
 
 
 def list_dataframe(

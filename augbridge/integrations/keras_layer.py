@@ -1,16 +1,17 @@
 """The layer that runs the graph engine. Importing this module loads Keras."""
 
 import inspect
+from functools import cache, cached_property
 from typing import Any, Self
 
 from augbridge.core import keras_internals
-from augbridge.core.arrays import Array
+from augbridge.core.arrays import Array, Size
 from augbridge.core.batch import Batch
-from augbridge.core.draws import derive_seed, resolve_seed, sample_keys
+from augbridge.core.draws import MASK, derive_seed, resolve_seed, sample_keys
 from augbridge.core.errors import UnsupportedError
 from augbridge.core.optional import require
 from augbridge.engines.graph.namespaces import TensorNamespace, keras_namespace
-from augbridge.integrations import counting
+from augbridge.libraries.keras.range_guard import variable_for_tf_data
 from augbridge.libraries.keras.spec_layer import SpecLayer
 from augbridge.runtime.tensors import TensorExecutor
 from augbridge.spec import Spec, check_spec
@@ -31,7 +32,6 @@ class Augment(SpecLayer, keras.layers.Layer):  # type: ignore[name-defined]
         self.samples_seen = self.add_weight(
             shape=(), dtype="int", initializer="zeros", trainable=False, name="samples_seen"
         )
-        self._tf_data_counter: Any = None
         self._in_training = TensorExecutor(spec)
         # A graph for inference stays free of XLA, so that it can be exported anywhere.
         self._outside_training = TensorExecutor(spec.for_eval(), portable=True)
@@ -45,8 +45,8 @@ class Augment(SpecLayer, keras.layers.Layer):  # type: ignore[name-defined]
 
     def augment(self, xp: TensorNamespace, batch: Batch, training: bool) -> Batch:
         count = xp.shape(batch.images)[0]
-        index = counting.take_numbers(xp, self._counter(xp), count) if training else xp.arange(count)
-        keys = sample_keys(xp, xp.ints(derive_seed(self.seed)), counting.replica_number(xp), index)
+        index = _take_numbers(xp, self._counter(xp), count) if training else xp.arange(count)
+        keys = sample_keys(xp, xp.ints(derive_seed(self.seed)), _replica_number(xp), index)
         return (self._in_training if training else self._outside_training)(xp, batch, keys)
 
     def has_trained(self, xp: TensorNamespace) -> Array:
@@ -81,8 +81,40 @@ class Augment(SpecLayer, keras.layers.Layer):  # type: ignore[name-defined]
         return not in_network
 
     def _counter(self, xp: TensorNamespace) -> Any:
-        if xp is keras_namespace():
-            return self.samples_seen
-        if self._tf_data_counter is None:
-            self._tf_data_counter = counting.tensorflow_counter()
-        return self._tf_data_counter
+        """Numbers the samples that the layer sees, so that no two get the same draws."""
+        return self.samples_seen if xp is keras_namespace() else self._tf_data_counter
+
+    @cached_property
+    def _tf_data_counter(self) -> Any:
+        return variable_for_tf_data(0)
+
+
+def _take_numbers(xp: TensorNamespace, counter: Any, count: Size) -> Array:
+    """The next `count` int32 numbers of a variable, which moves on past them."""
+
+    def read() -> Array:
+        return xp.ints(xp.ops.convert_to_tensor(counter))
+
+    def advance() -> tuple[Array, Array]:
+        first = read()
+        # On torch `first` is the variable itself, so this comes before the write.
+        numbers = xp.bit_and(first + xp.arange(count), xp.ints(MASK))
+        counter.assign(xp.cast(xp.bit_and(first + count, xp.ints(MASK)), xp.dtype(counter)))
+        # A lock is held only until the results are ready, so one of them must follow the write.
+        return numbers, read()
+
+    # A parallel tf.data map calls the layer from many threads. XLA and replicas need no lock.
+    shared = xp.in_plain_graph() and not xp.ops.distribute.has_strategy()
+    numbers, _ = _lock().execute(advance, exclusive_resource_access=False) if shared else advance()
+    return numbers
+
+
+def _replica_number(xp: TensorNamespace) -> Array:
+    """Which replica of a tf.distribute strategy this is. Each keeps its own counter."""
+    context = xp.ops.distribute.get_replica_context() if xp.is_tensorflow else None
+    return xp.ints(context.replica_id_in_sync_group if context else 0)
+
+
+@cache
+def _lock() -> Any:
+    return require("tensorflow").CriticalSection()

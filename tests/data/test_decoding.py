@@ -8,11 +8,15 @@ from pictures import error, photo, save
 from PIL import Image, ImageOps
 
 import augbridge as ab
-from augbridge.data.decoding import _reduction, read_image
+from augbridge.data import decoding
 
 PICTURE = photo(0, grain=0)
 GREY = np.asarray(Image.fromarray(PICTURE).convert("L"))
 FILTERS = ["nearest", "bilinear", "bicubic", "hamming", "box", "lanczos"]
+
+
+def read_image(path, **options):
+    return decoding.read_image(path, **options).pixels
 
 
 def exif(orientation):
@@ -114,8 +118,8 @@ def test_large_jpegs_match_a_full_decode(tmp_path, orientation, keep_aspect_rati
 @pytest.mark.parametrize("progressive", [False, True])
 def test_a_large_jpeg_is_decoded_at_a_reduced_size(tmp_path, progressive):
     data = save(photo(0, 400, 520), tmp_path / "a.jpg", exif=exif(1), progressive=progressive).read_bytes()
-    assert [_reduction(data, side) for side in (8, 16, 34)] == [(n, (400, 520)) for n in (8, 4, 1)]
-    assert _reduction(data[:40], 8) == _reduction(b"\x89PNG" + data, 8) == (1, None)
+    assert [decoding._reduction(data, side) for side in (8, 16, 34)] == [(n, (400, 520)) for n in (8, 4, 1)]
+    assert decoding._reduction(data[:40], 8) == decoding._reduction(b"\x89PNG" + data, 8) == (1, None)
 
 
 @pytest.mark.parametrize("name", ["a.jpg", "a.png", "a.webp", "a.gif", "a.bmp", "a.tiff"])

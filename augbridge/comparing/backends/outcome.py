@@ -134,6 +134,7 @@ class Comparison(Result):
     studies: list[Study]
     hardware: str
     software: str
+    template = "backends.html"
 
     @property
     def agrees(self) -> bool:
@@ -146,11 +147,6 @@ class Comparison(Result):
     def to_dict(self) -> dict[str, Any]:
         studies = [study.to_dict() for study in self.studies]
         return {"agrees": self.agrees, "hardware": self.hardware, "software": self.software, "specs": studies}
-
-    def to_html(self) -> str:
-        from augbridge.comparing.pages import render
-
-        return render("backends.html", result=self)
 
     def __repr__(self) -> str:
         return "\n\n".join(map(str, self.studies))

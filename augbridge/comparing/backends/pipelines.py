@@ -8,6 +8,8 @@ import numpy as np
 from augbridge.comparing.backends.distributions import Run
 from augbridge.core.errors import SpecError
 from augbridge.core.optional import require
+from augbridge.libraries import ALBUMENTATIONS, KERAS
+from augbridge.libraries.library import library_of
 
 
 def named_pipelines(pipelines: Any) -> dict[str, Run]:
@@ -18,15 +20,14 @@ def named_pipelines(pipelines: Any) -> dict[str, Run]:
 
 
 def _as_function(pipeline: Any) -> Run:
-    if isinstance(pipeline, list | tuple) and pipeline and all(map(_is_layer, pipeline)):
+    if isinstance(pipeline, list | tuple) and set(map(library_of, pipeline)) == {KERAS}:
         pipeline = require("keras").layers.Pipeline(list(pipeline))
     if hasattr(pipeline, "flow_from_directory"):
         return lambda images: next(pipeline.flow(images, batch_size=len(images), shuffle=False))
-    if _is_layer(pipeline):
-        return lambda images: require("keras").ops.convert_to_numpy(
-            pipeline(np.float32(images), training=True)
-        )
-    if _comes_from(pipeline, "albumentations"):
+    if library_of(pipeline) is KERAS:
+        as_array = require("keras").ops.convert_to_numpy
+        return lambda images: as_array(pipeline(np.float32(images), training=True))
+    if library_of(pipeline) is ALBUMENTATIONS:
         return lambda images: np.stack([np.atleast_3d(pipeline(image=image)["image"]) for image in images])
     if callable(pipeline):
         return lambda images: np.asarray(pipeline(images))
@@ -34,11 +35,3 @@ def _as_function(pipeline: Any) -> Run:
         f"Cannot run {pipeline!r} as a pipeline. Give an ImageDataGenerator, Keras layers, an A.Compose, a "
         "function of a batch, or a dict from names to those."
     )
-
-
-def _is_layer(value: Any) -> bool:
-    return _comes_from(value, "keras")
-
-
-def _comes_from(value: Any, package: str) -> bool:
-    return any(kind.__module__.partition(".")[0] == package for kind in type(value).__mro__)

@@ -39,6 +39,7 @@ class TrainingComparison(Result):
     arms: list[ArmResult]
     hardware: str
     software: str
+    template = "training.html"
 
     @property
     def metrics(self) -> list[str]:
@@ -72,11 +73,6 @@ class TrainingComparison(Result):
             return {"name": arm.name, "backend": arm.backend, "spec": arm.spec.to_dict(), "runs": runs}
 
         return {"hardware": self.hardware, "software": self.software, "arms": list(map(plain, self.arms))}
-
-    def to_html(self) -> str:
-        from augbridge.comparing.pages import render
-
-        return render("training.html", result=self)
 
     def __repr__(self) -> str:
         return f"{text_table(*self.table(), text_columns=2)}\n{self.protocol}"

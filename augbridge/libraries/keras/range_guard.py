@@ -14,6 +14,7 @@ import contextlib
 import time
 import warnings
 import weakref
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -46,7 +47,6 @@ class RangeGuard:
             # but neither counts among the weights nor saves. It starts as (seed, 0).
             layer.range_status = keras.random.SeedGenerator(0, name="range_status")
             self._status = layer.range_status.state
-        self._tf_data_status: Any = None
         self._reads_status = False
         self._next_read = 0.0
         weakref.finalize(layer, self._warn_if_unreported)
@@ -79,7 +79,7 @@ class RangeGuard:
             self._report()
 
     def _inspect_traced(self, xp: TensorNamespace, images: Array) -> Array | None:
-        status = self._status if xp is keras_namespace() else self._status_for_tf_data()
+        status = self._status if xp is keras_namespace() else self._tf_data_status
         if xp.in_plain_graph():
             confirmed = assert_values(self._check, images, self._is_confirmed(xp, images, status))
             _set_flags(xp, status, images, confirmed, confirmed & False)
@@ -159,13 +159,16 @@ class RangeGuard:
             "build the model's weights again. ab.as_layer(spec)(batch) shows what a batch holds."
         )
 
-    def _status_for_tf_data(self) -> Any:
-        """tf.data cannot read the variables of Keras on JAX or torch."""
-        if self._tf_data_status is None:
-            tf = require("tensorflow")
-            with tf.init_scope():
-                self._tf_data_status = tf.Variable([0, 0], dtype="int64", trainable=False)
-        return self._tf_data_status
+    @cached_property
+    def _tf_data_status(self) -> Any:
+        return variable_for_tf_data([0, 0])
+
+
+def variable_for_tf_data(value: int | list[int]) -> Any:
+    """tf.data cannot read the variables of Keras on JAX or torch."""
+    tf = require("tensorflow")
+    with tf.init_scope():
+        return tf.Variable(value, dtype="int64", trainable=False)
 
 
 class _TorchStatus:

@@ -1,6 +1,5 @@
-"""`augbridge apply`: an augmented copy of a folder."""
+"""The commands that work on a folder of images: `preview`, `check` and `apply`."""
 
-import io
 import json
 import os
 from functools import partial
@@ -8,11 +7,14 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import typer
+from PIL import Image
 
 from augbridge.augmenter import Augmenter, build
-from augbridge.cli.options import BackendOption, GreyOption, SeedOption, SpecOption, printable, read_spec
-from augbridge.comparing.pictures import result_levels
+from augbridge.cli import options
+from augbridge.cli.options import printable, read_spec
+from augbridge.comparing.pictures import SIDE, Levels, draw, encoded, result_levels
 from augbridge.comparing.progress import progress_bar
+from augbridge.comparing.samples import pictures_of, take_sample
 from augbridge.core.draws import derive_seed
 from augbridge.core.errors import DataError, SpecError
 from augbridge.core.writing import write_atomically
@@ -24,17 +26,66 @@ from augbridge.data.sources import in_range
 from augbridge.ops.normalization import Normalization
 from augbridge.spec import Spec
 
+_GAP = 6
 _RECORD = ".augbridge.json"
+
+
+def preview(
+    folder: options.Folder = None,
+    spec: options.SpecName = "caltech",
+    backend: options.Backend = "cpu",
+    images: Annotated[int, typer.Option(min=1, max=100, help="The rows of the sheet.")] = 4,
+    copies: Annotated[int, typer.Option(min=1, max=100, help="The draws of each image.")] = 6,
+    size: options.Size = (224, 224),
+    grey: options.Grey = False,
+    seed: options.Seed = 0,
+    output: Annotated[Path, typer.Option(help="A PNG or JPEG file.")] = Path("augbridge-preview.png"),
+) -> None:
+    """Write a contact sheet: in each row an image, and then what the spec makes of it."""
+    if not (kind := {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG"}.get(output.suffix.lower())):
+        raise SpecError(f"Cannot tell the format of {output}. End its name with .png or .jpg.")
+    loaded = read_spec(spec)
+    augment = build(loaded, backend, seed=seed)
+    sample = take_sample(folder, loaded, images, size, "grayscale" if grey else "rgb")
+    levels = result_levels(loaded, sample.images)
+    columns = [[draw(picture, Levels(*loaded.value_range)) for picture in sample.pictures]]
+    columns += [
+        [draw(picture, levels) for picture in pictures_of(augment(sample.as_batch()))] for _ in range(copies)
+    ]
+    across, down = SIDE + _GAP, max(cell.height for column in columns for cell in column) + _GAP
+    sheet = Image.new("RGB", (len(columns) * across + 3 * _GAP, len(sample.names) * down + _GAP), "white")
+    for x, column in enumerate(columns):
+        for y, cell in enumerate(column):
+            sheet.paste(cell, (x * across + (3 if x else 1) * _GAP, y * down + _GAP))
+    write_atomically(output, encoded(sheet, kind, quality=90))
+    typer.echo(f"Wrote {output}")
+
+
+def check(folder: Annotated[Path, typer.Argument(help="A folder of images, searched at any depth.")]) -> None:
+    """Read every image in FOLDER, and list those that cannot be read. Exits with 1 if there are any."""
+    from augbridge.data.checking import read_errors
+
+    paths = [str(path) for path in find_images(folder)]
+    unreadable = []
+    with progress_bar(len(paths)) as show:
+        for done, error in enumerate(read_errors(paths, default_threads()), 1):
+            unreadable += [error] if error else []
+            show("Reading", done)
+    for error in unreadable:
+        typer.echo(printable(f"{error.path}: {error.reason}"))
+    typer.echo(f"{len(unreadable)} of {len(paths)} images cannot be read.")
+    if unreadable:
+        raise typer.Exit(1)
 
 
 def apply(
     source: Annotated[Path, typer.Argument(metavar="SRC", help="A folder of images, at any depth.")],
     destination: Annotated[Path, typer.Argument(metavar="DST", help="Gets the same subfolders.")],
-    spec: SpecOption = "caltech",
+    spec: options.SpecName = "caltech",
     copies: Annotated[int, typer.Option(min=1, max=10_000, help="The draws of each image.")] = 1,
-    backend: BackendOption = "cpu",
-    grey: GreyOption = False,
-    seed: SeedOption = 0,
+    backend: options.Backend = "cpu",
+    grey: options.Grey = False,
+    seed: options.Seed = 0,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace files that exist.")] = False,
 ) -> None:
     """Write augmented copies of the images in SRC to DST, as NAME_aug1.jpg and so on. Run it again to resume.
@@ -107,25 +158,22 @@ def _write_copies(
     augment: Augmenter, source: Path, destination: Path, copies: int, color_mode: ColorMode, name: Path
 ) -> tuple[int, str]:
     """Write the copies of one image that are missing. Gives their number, and why it failed if it did."""
-    from PIL import Image
-
     from augbridge.data.decoding import UnreadableImageError, read_image
 
     missing = [copy for copy in range(1, copies + 1) if not _target(destination, name, copy).exists()]
     if not missing:
         return 0, ""
     try:
-        image = in_range(read_image(source / name, color_mode=color_mode), augment.spec.value_range)
+        image = in_range(read_image(source / name, color_mode=color_mode).pixels, augment.spec.value_range)
         levels = result_levels(augment.spec, image[None])
         augment.spec.output(*image.shape)  # Raises if a crop does not fit this image.
     except DataError as error:
         return 0, f"{source / name}: {error.reason if isinstance(error, UnreadableImageError) else error}"
     (destination / name).parent.mkdir(parents=True, exist_ok=True)
+    kind = Image.registered_extensions()[name.suffix.lower()]
+    quality = {"quality": 95} if kind in ("JPEG", "WEBP") else {}
     for copy in missing:
         # Draws follow the name, so adding files to the source changes no other copy.
-        result = augment(image, index=derive_seed(name.as_posix()), epoch=copy)
-        picture, file = as_picture(levels(result)), io.BytesIO()
-        kind = Image.registered_extensions()[name.suffix.lower()]
-        picture.save(file, kind, **({"quality": 95} if kind in ("JPEG", "WEBP") else {}))
-        write_atomically(_target(destination, name, copy), file.getbuffer())
+        picture = as_picture(levels(augment(image, index=derive_seed(name.as_posix()), epoch=copy)))
+        write_atomically(_target(destination, name, copy), encoded(picture, kind, **quality))
     return len(missing), ""
