@@ -1,7 +1,7 @@
 """The four libraries: specs exported to them, pipelines imported from them, and their steps run in a spec.
 
-`library.py` has the contract. A library's folder has its `Library` in `__init__.py`, its rules in a file for
-each family of ops, and a `host`, `reader` and `traps` that fill in the modules of those names here.
+`library.py` has the contract. A library's folder has its `Library` in `__init__.py`, its rules (if many, in a
+file for each family of ops), and a `host`, `reader` and `traps` that fill in those modules here.
 """
 
 from augbridge.libraries.albumentations import ALBUMENTATIONS

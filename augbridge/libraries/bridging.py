@@ -29,9 +29,7 @@ class BridgedOp:
         return self._executor(batch, Samples(None, 0, np.array([key])), dtype)
 
 
-def image_by_image(
-    kernel: Callable[[Any, int, np.ndarray], np.ndarray],
-) -> Callable[[Any, np.ndarray], np.ndarray]:
+def image_by_image(kernel: Callable[[Any, int, np.ndarray], np.ndarray]) -> Callable[..., np.ndarray]:
     """A kernel for batches, from one that takes a primitive, a row of the batch and its image."""
 
     def run(primitive: Any, images: np.ndarray) -> np.ndarray:

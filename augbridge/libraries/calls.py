@@ -1,10 +1,10 @@
 """A library call as plain data, so that the object, the report and the printed code cannot disagree."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import reduce
 from typing import Any
 
+from augbridge.core.optional import require
 from augbridge.core.ranges import tidy
 
 
@@ -14,9 +14,10 @@ class Name:
 
     path: str
 
-    def resolve(self, modules: Mapping[str, Any]) -> Any:
+    def resolve(self, **aliases: Any) -> Any:
+        """The path begins with one of `aliases`, or with a module."""
         module, *attributes = self.path.split(".")
-        return reduce(getattr, attributes, modules[module])
+        return reduce(getattr, attributes, aliases.get(module) or require(module))
 
     def __repr__(self) -> str:
         return self.path
@@ -30,15 +31,15 @@ class Call:
     def with_arguments(self, **more: Any) -> "Call":
         return Call(self.name, self.arguments | more)
 
-    def run(self, modules: Mapping[str, Any]) -> Any:
+    def run(self, **aliases: Any) -> Any:
         def resolved(value: Any) -> Any:
             if isinstance(value, Call):
-                return value.run(modules)
+                return value.run(**aliases)
             if isinstance(value, list):
                 return list(map(resolved, value))
-            return value.resolve(modules) if isinstance(value, Name) else value
+            return value.resolve(**aliases) if isinstance(value, Name) else value
 
-        return self.name.resolve(modules)(**{key: resolved(value) for key, value in self.arguments.items()})
+        return resolved(self.name)(**{key: resolved(value) for key, value in self.arguments.items()})
 
     def __repr__(self) -> str:
         return f"{self.name}({', '.join(f'{key}={value!r}' for key, value in self.arguments.items())})"

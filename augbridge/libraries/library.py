@@ -6,17 +6,20 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from itertools import groupby
-from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeAlias, TypeGuard, TypeVar
 
 import numpy as np
 
 from augbridge.backends import BACKENDS, Backend
-from augbridge.core.draws import Samples, derive_seed
-from augbridge.core.primitives import Primitive
+from augbridge.core.arrays import NUMPY
+from augbridge.core.draws import Draws, Samples, derive_seed
+from augbridge.core.primitives import Primitive, Warp
+from augbridge.core.records import MAX_SIDE
 from augbridge.libraries.matches import ExportRules, Match
-from augbridge.libraries.translation import ImageSize, Request, Row, Translation, judge
+from augbridge.libraries.translation import ImageSize, Request, Row, Translation, Verdict, sentence
+from augbridge.ops.foreign import Foreign
 from augbridge.runtime.backend import Divider, Kernels, Runner
-from augbridge.spec import Section
+from augbridge.spec import Section, Step
 
 if TYPE_CHECKING:
     from augbridge.libraries.reader import ImportRules, Reader
@@ -31,10 +34,9 @@ Driver: TypeAlias = Callable[[np.ndarray, Samples], np.ndarray]
 class Objects(Protocol):
     """A library's `objects` module: what `export` gives, and how `build` runs it."""
 
-    KERNELS: Kernels
-
     def export(self, translation: Translation, seed: int | None) -> Any: ...
     def driver(self, translation: Translation) -> Driver: ...
+    def kernel(self, primitive: Any, images: np.ndarray) -> np.ndarray: ...
 
 
 class Library(ABC):
@@ -71,14 +73,32 @@ class Library(ABC):
 
     def judge(self, request: Request) -> tuple[Row, ...]:
         pairs = zip(request.steps, self.matches(request), strict=True)
-        return tuple(judge(step, match, request, self.has_kernel, self.title) for step, match in pairs)
+        return tuple(self._row(step, match, request.stock) for step, match in pairs)
+
+    def _row(self, step: Step, match: Match, stock_only: bool) -> Row:
+        """Turn a rule's match into a verdict."""
+        if match.calls is not None and not match.gaps:
+            return Row(step, "native", match.calls, sentence(match.notes))
+        if stock_only:
+            verdict: Verdict = "unsupported" if match.calls is None else "approximate"
+            return Row(step, verdict, match.calls or (), sentence(match.gaps))
+        ours = isinstance(step.op, Foreign) or not self._has_kernel_for(step)
+        reason = sentence(match.gaps, "Stock falls short: " if match.calls else "")
+        note = f"{reason} Runs on {'augbridge' if ours else self.title}'s kernel."
+        return Row(step, "bridged", note=note, on_our_kernel=ours)
+
+    def _has_kernel_for(self, step: Step) -> bool:
+        op, frame = step.op, replace(step.before, channels=step.before.channels or 3)
+        frame = frame if frame.has_size else replace(frame, height=MAX_SIDE, width=MAX_SIDE)
+        primitives = op.sketch if op.reads_targets else op.lower(Draws(NUMPY, np.zeros(1, np.int32)), frame)
+        return any(self.has_kernel(primitive, frame.channels) for primitive in primitives or ())
 
     @property
     def backend(self) -> Backend:
         return Backend(self.divider, self.kernels, libraries=self.needs, makes_layers=self.makes_layers)
 
     def kernels(self) -> Kernels:
-        return self.objects().KERNELS
+        return Kernels(self.has_kernel, self.objects().kernel)
 
     def divider(self, section: Section) -> Divider:
         """Neighbouring native ops run as the stock objects that `export` gives. We draw the bridged ones."""
@@ -97,20 +117,28 @@ class Library(ABC):
                 part = section.section(rows[0].position, rows[-1].position + 1)
                 # Most shapes translate alike, and can share objects that are slow to make.
                 key = repr([(row.position, row.calls) for row in rows])
-                runner = self._runner(replace(translation, rows=rows), part.first)
+                runner = self._runner(part, rows)
                 parts.append((part, made.setdefault(key, runner)))
             return parts
 
         return divide
 
-    def _runner(self, translation: Translation, position: int) -> Runner:
+    def _runner(self, part: Section, rows: tuple[Row, ...]) -> Runner:
+        translation = Translation(self.name, Request(part, standalone=False), rows)
         drivers = Pool(partial(self.objects().driver, translation))
 
         def run(images: np.ndarray, samples: Samples, dtype: np.dtype) -> np.ndarray:
             with drivers.borrowed() as drive:
-                return drive(images, replace(samples, seed=derive_seed(samples.seed or 0, position)))
+                return drive(images, replace(samples, seed=derive_seed(samples.seed or 0, part.first)))
 
         return run
+
+
+def resamples_in_place(primitive: Primitive) -> TypeGuard[Warp]:
+    """Whether this is a warp that a library's affine kernel can run: the same size, and no window."""
+    if not isinstance(primitive, Warp):
+        return False
+    return not (primitive.whole_pixels or primitive.stays_inside or primitive.resizes)
 
 
 LIBRARIES: dict[str, Library] = {}

@@ -1,6 +1,5 @@
 """`Native`: a library's own object as a step of a spec."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Annotated, Any
@@ -188,7 +187,7 @@ class Held(Call):
     def with_arguments(self, **more: Any) -> Call:
         return self
 
-    def run(self, modules: Mapping[str, Any]) -> Any:
+    def run(self, **aliases: Any) -> Any:
         return self.step
 
     def __repr__(self) -> str:

@@ -2,22 +2,14 @@
 
 import html
 import textwrap
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from numbers import Integral
-from typing import Literal, TypeAlias, TypeGuard
+from typing import Literal, TypeAlias
 
-import numpy as np
-
-from augbridge.core.arrays import NUMPY
-from augbridge.core.draws import Draws
 from augbridge.core.errors import SpecError
-from augbridge.core.primitives import Primitive, Warp
-from augbridge.core.records import MAX_SIDE
 from augbridge.libraries.calls import Call
-from augbridge.libraries.matches import Match
 from augbridge.ops import Op
-from augbridge.ops.foreign import Foreign
 from augbridge.spec import Section, Spec, Step
 
 Verdict: TypeAlias = Literal["native", "bridged", "approximate", "unsupported"]
@@ -25,7 +17,6 @@ VERDICTS: tuple[Verdict, ...] = ("native", "bridged", "approximate", "unsupporte
 ImageSize: TypeAlias = tuple[int | None, int | None, int | None]
 """Height, width and channels, each None where it is not known."""
 TARGET_SETTINGS = ("min_visibility", "mask_fill", "keypoint_pairs", "targets")
-HasKernel: TypeAlias = Callable[[Primitive, int | None], bool]
 
 
 @dataclass(frozen=True)
@@ -62,6 +53,9 @@ class Row:
     @property
     def position(self) -> int:
         return self.step.position
+
+    def refused(self, why: str) -> "Row":
+        return replace(self, verdict="unsupported", calls=(), note=why)
 
 
 @dataclass(frozen=True, repr=False)
@@ -106,21 +100,6 @@ def shape_of(image_size: Sequence[int] | None) -> ImageSize:
     return int(sides[0]), int(sides[1]), int(sides[2]) if sides[2:] else None
 
 
-def judge(step: Step, match: Match, request: Request, has_kernel: HasKernel, library: str) -> Row:
-    """Turn a rule's match into a verdict."""
-    if match.calls is not None and not match.gaps:
-        return Row(step, "native", match.calls, sentence(match.notes))
-    if not request.stock:
-        ours = not _uses_kernel(step, has_kernel)
-        owner = "augbridge" if ours else library
-        reason = "Stock falls short: " if match.calls else ""
-        note = f"{sentence(match.gaps, reason)} Runs on {owner}'s kernel."
-        return Row(step, "bridged", note=note, on_our_kernel=ours)
-    if match.calls is None:
-        return Row(step, "unsupported", note=sentence(match.gaps))
-    return Row(step, "approximate", match.calls, sentence(match.gaps))
-
-
 def lost_settings(spec: Spec) -> tuple[str, ...]:
     """The caveat for objects that know nothing of a spec's targets."""
     names = [name for name in TARGET_SETTINGS if name in spec.arguments()]
@@ -132,40 +111,7 @@ def sentence(clauses: tuple[str, ...], opening: str = "") -> str:
     return text and f"{text[0].upper()}{text[1:]}."
 
 
-def _uses_kernel(step: Step, has_kernel: HasKernel) -> bool:
-    if isinstance(step.op, Foreign):
-        return False
-    frame = replace(step.before, channels=step.before.channels or 3)
-    if not frame.has_size:
-        frame = replace(frame, height=MAX_SIDE, width=MAX_SIDE)
-    primitives = (
-        step.op.sketch or []
-        if step.op.reads_targets
-        else step.op.lower(Draws(NUMPY, np.zeros(1, np.int32)), frame)
-    )
-    return any(has_kernel(primitive, frame.channels) for primitive in primitives)
-
-
-def resamples_in_place(primitive: Primitive) -> TypeGuard[Warp]:
-    """Whether this is a warp that a library's affine kernel can run: the same size, and no window."""
-    if not isinstance(primitive, Warp) or primitive.whole_pixels or primitive.stays_inside:
-        return False
-    return not primitive.resizes
-
-
-def in_a_graph(row: Row) -> Row:
-    """For a library whose objects may be traced."""
-    if row.verdict != "bridged" or not isinstance(row.op, Foreign):
-        return row
-    note = "It runs in Python, so it cannot be a layer. ab.build, the flows and map_dataset can run it."
-    return replace(row, verdict="unsupported", note=note)
-
-
 def per_image_only(row: Row) -> Row:
     """For a library that hands its extension point one image at a time."""
-    if not row.op.mixes:
-        return row
-    note = (
-        "It mixes the images of a batch, and the library sees one at a time. ab.build and the adapters can."
-    )
-    return replace(row, verdict="unsupported", calls=(), note=note)
+    why = "It mixes the images of a batch, and the library sees one at a time. ab.build and the adapters can."
+    return row.refused(why) if row.op.mixes else row

@@ -2,11 +2,11 @@
 
 from augbridge.core.primitives import Hsv, Primitive
 from augbridge.libraries.albumentations import choices, colour, filters, geometry, sizing, tables, targets  # noqa: F401
-from augbridge.libraries.library import Library, Objects
+from augbridge.libraries.library import Library, Objects, resamples_in_place
 from augbridge.libraries.matches import Match
 from augbridge.libraries.reader import Reader
 from augbridge.libraries.source import calls_of, module
-from augbridge.libraries.translation import Request, Translation, per_image_only, resamples_in_place
+from augbridge.libraries.translation import Request, Translation, per_image_only
 
 
 class Albumentations(Library):

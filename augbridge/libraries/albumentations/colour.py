@@ -110,11 +110,6 @@ def _read_to_gray(reader: TransformReader, num_output_channels: int, method: str
     return reader.colour(ops.Grayscale(1 if num_output_channels == 1 else None))
 
 
-@EXPORTS.of(ops.ChannelShuffle)
-def _channel_shuffle(op: ops.ChannelShuffle, frame: Frame) -> Match:
-    return stock(transform("ChannelShuffle", op))
-
-
 @EXPORTS.of(ops.ChannelShift)
 def _channel_shift(op: ops.ChannelShift, frame: Frame) -> Match:
     ranges = {"ranges": [op.offset]}

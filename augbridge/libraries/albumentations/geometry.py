@@ -46,11 +46,6 @@ IMPORTS.fixed("RandomRotate90", made=[ops.Rotate90()])
 IMPORTS.fixed("D4", "SquareSymmetry", made=[ops.Rotate90(), ops.HorizontalFlip()])
 
 
-@EXPORTS.of(ops.HorizontalFlip, ops.VerticalFlip, ops.Transpose)
-def _flip(op: Op, frame: Frame) -> Match:
-    return stock(transform(type(op).__name__, op))
-
-
 @EXPORTS.of(ops.Rotate90)
 def _rotate90(op: ops.Rotate90, frame: Frame) -> Match:
     fewest, most = bounds(op.turns)

@@ -115,7 +115,7 @@ class TransformHost(Host):
         given = {*options.inputs, "image", "bboxes"}
         given |= set() if stacked_masks(batch.targets) is None else {"mask"}
         for leaf in self._leaves:
-            if isinstance(leaf, A.Mosaic) and batch.targets.keys() & {"edges", "points"}:
+            if isinstance(leaf, A.Mosaic) and batch.has_objects:
                 raise UnsupportedError("Boxes and keypoints cannot follow A.Mosaic in a spec. Use ab.Mosaic.")
             if key := min(set(leaf.targets_as_params) - given, default=""):
                 as_input = f"Native(transform, inputs={{{key!r}: ...}})"

@@ -2,7 +2,6 @@
 
 import random
 from collections.abc import Callable
-from types import SimpleNamespace
 from typing import Any
 
 import cv2
@@ -23,10 +22,10 @@ from augbridge.libraries.albumentations.tables import BORDERS, INTERPOLATIONS, S
 from augbridge.libraries.albumentations.targets import additional_targets
 from augbridge.libraries.bridging import BridgedOp, at, image_by_image, index_matrix
 from augbridge.libraries.library import Driver
+from augbridge.libraries.redirecting import Shadow
 from augbridge.libraries.translation import Translation
 from augbridge.ops import Op
 from augbridge.ops.plain import to_plain
-from augbridge.runtime.backend import Kernels
 from augbridge.spec import Section, Spec
 from augbridge.targets import formats
 
@@ -34,19 +33,14 @@ A = require("albumentations")
 
 
 def export(translation: Translation, seed: int | None) -> Any:
-    transforms = []
-    names = A if translation.request.stock else SimpleNamespace(**vars(A) | {"CoarseDropout": Holes})
+    request, transforms = translation.request, []
+    spec, names = request.spec, A if request.stock else Shadow(A, CoarseDropout=Holes)
     for row in translation.rows:
-        bridged = row.verdict == "bridged"
-        transforms += [Bridge(translation.section(row))] if bridged else []
-        transforms += [made.run({"A": names, "cv2": cv2}) for made in row.calls]
-    spec, rows = translation.request.spec, translation.rows
-    spec = spec.section(rows[0].position, rows[-1].position + 1) if rows else spec
-    if not translation.request.stock:
-        whole = translation.request.spec if translation.request.standalone else None
-        return Compose(
-            transforms, spec.value_range, is_bytes(spec.entry()), spec.normalizes, whole, seed=seed
-        )
+        transforms += [Bridge(translation.section(row))] if row.verdict == "bridged" else []
+        transforms += [made.run(A=names) for made in row.calls]
+    if not request.stock:
+        as_bytes, whole = is_bytes(spec.entry()), spec if request.standalone else None
+        return Compose(transforms, spec.value_range, as_bytes, spec.normalizes, whole, seed=seed)
     compose = A.Compose(transforms, additional_targets=additional_targets(spec), seed=seed)
     _share_one_stream(compose)
     return compose
@@ -212,7 +206,8 @@ class Bridge(_Stored, A.DualTransform):  # type: ignore[name-defined]
         return self._run(batch, key)
 
 
-def _kernel(primitive: Warp | Hsv, row: int, image: np.ndarray) -> np.ndarray:
+@image_by_image
+def kernel(primitive: Warp | Hsv, row: int, image: np.ndarray) -> np.ndarray:
     image = np.ascontiguousarray(image, np.uint8 if image.dtype == np.uint8 else np.float32)
     if isinstance(primitive, Hsv):
         low, high = primitive.value_range
@@ -228,9 +223,6 @@ def _kernel(primitive: Warp | Hsv, row: int, image: np.ndarray) -> np.ndarray:
         border_mode=getattr(cv2, BORDERS[sampling.fill]),
         output_shape=tuple(int(at(side, row)) for side in primitive.size),
     )
-
-
-KERNELS = Kernels(ALBUMENTATIONS.has_kernel, image_by_image(_kernel))
 
 
 def seeded(compose: Any) -> Callable[[dict[str, Any], int], dict[str, Any]]:

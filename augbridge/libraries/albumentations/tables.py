@@ -6,6 +6,7 @@ normalises, and every other spec on float32.
 
 from typing import Any
 
+from augbridge import ops
 from augbridge.core.frame import Frame, Sampling
 from augbridge.libraries.calls import Call, Name, call
 from augbridge.libraries.matches import ExportRules, Match, nothing, stock
@@ -45,3 +46,8 @@ def on_colours(frame: Frame, *calls: Call) -> Match:
 def border(sampling: Sampling) -> dict[str, Any]:
     value = sampling.fill_value if sampling.fill == "constant" else None
     return {"border_mode": Name(f"cv2.{BORDERS[sampling.fill]}"), "fill": value}
+
+
+@EXPORTS.of(ops.HorizontalFlip, ops.VerticalFlip, ops.Transpose, ops.ChannelShuffle)
+def _by_name(op: Op, frame: Frame) -> Match:
+    return stock(transform(type(op).__name__, op))

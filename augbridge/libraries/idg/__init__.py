@@ -5,25 +5,17 @@ standardisation. So the ops that open and close a spec can be native, and the fu
 """
 
 import math
-from dataclasses import replace
 from typing import Any
 
 from augbridge import ops
 from augbridge.core.arrays import is_constant
 from augbridge.core.primitives import Linear, Primitive
 from augbridge.libraries.idg.tables import EXPORTS
-from augbridge.libraries.library import Library, Objects
+from augbridge.libraries.library import Library, Objects, resamples_in_place
 from augbridge.libraries.matches import Match, nothing
 from augbridge.libraries.reader import ImportRules, Reader
 from augbridge.libraries.source import module
-from augbridge.libraries.translation import (
-    Request,
-    Row,
-    Translation,
-    lost_settings,
-    per_image_only,
-    resamples_in_place,
-)
+from augbridge.libraries.translation import Request, Row, Translation, lost_settings, per_image_only
 from augbridge.ops.geometry import Flip, Resampling
 from augbridge.spec import Step
 
@@ -121,10 +113,10 @@ def _standalone(row: Row, request: Request) -> Row:
         return per_image_only(row)
     if isinstance(op, Resampling) and request.shape[0] is None:
         note = "The generator's geometry depends on the images' shape. Pass image_size=(height, width)."
-        return replace(row, verdict="unsupported", calls=(), note=note)
+        return row.refused(note)
     result, given = request.spec.output(*request.shape), request.steps[0].before
     resized = after.size != before.size and result.size != given.size
     if resized or after.channels != before.channels:
         note = "The generator's flows cannot change an image's shape. ab.build and augbridge's flows can."
-        return replace(row, verdict="unsupported", calls=(), note=note)
+        return row.refused(note)
     return row

@@ -65,7 +65,7 @@ class GeneratorHost(Host):
         return ImageDataGenerator(**units, data_format="channels_last") if self.normalizes else None
 
     def run(self, batch: Batch, keys: list[int], options: Options) -> list[Batch]:
-        if self.moves and batch.targets.keys() & {"edges", "points"}:
+        if self.moves and batch.has_objects:
             raise UnsupportedError(
                 f"Boxes and keypoints cannot follow {self.call!r}. from_native(..., intent=True) gives ops."
             )

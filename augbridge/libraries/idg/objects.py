@@ -17,7 +17,6 @@ from augbridge.libraries.idg import IDG, arguments_of
 from augbridge.libraries.idg.tables import FILL_MODES, ORDERS
 from augbridge.libraries.library import Driver
 from augbridge.libraries.translation import Translation
-from augbridge.runtime.backend import Kernels
 from augbridge.spec import Section, Spec
 
 
@@ -59,7 +58,8 @@ def specs_inside(function: Any) -> list[Spec]:
     return [spec] if isinstance(spec, Spec) else []
 
 
-def _kernel(primitive: Primitive, row: int, image: np.ndarray) -> np.ndarray:
+@image_by_image
+def kernel(primitive: Primitive, row: int, image: np.ndarray) -> np.ndarray:
     image = image.astype(np.float32, copy=False)
     if isinstance(primitive, Linear):
         return legacy_images().apply_brightness_shift(image, at(primitive.gain[0], row), scale=False)
@@ -75,9 +75,6 @@ def _kernel(primitive: Primitive, row: int, image: np.ndarray) -> np.ndarray:
         cval=sampling.fill_value,
         order=ORDERS[sampling.interpolation],
     )
-
-
-KERNELS = Kernels(IDG.has_kernel, image_by_image(_kernel))
 
 
 def _affine_arguments(matrix: np.ndarray, height: int, width: int) -> dict[str, float]:

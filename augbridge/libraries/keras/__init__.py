@@ -3,16 +3,11 @@
 from augbridge.core.primitives import Hsv, Primitive
 from augbridge.libraries.calls import Call
 from augbridge.libraries.keras import choices, colour, filters, geometry, tables  # noqa: F401
-from augbridge.libraries.library import Library, Objects
+from augbridge.libraries.library import Library, Objects, resamples_in_place
 from augbridge.libraries.reader import Reader
 from augbridge.libraries.source import calls_of, module
-from augbridge.libraries.translation import (
-    Request,
-    Translation,
-    in_a_graph,
-    lost_settings,
-    resamples_in_place,
-)
+from augbridge.libraries.translation import Request, Row, Translation, lost_settings
+from augbridge.ops.foreign import Foreign
 
 # Other layers may compute in the input's dtype, where uint8 wraps around or is refused.
 _CASTING = ("keras_cv.", *(f"keras.layers.{name}" for name in ("RandomFlip", "RandomRotation", "Rescaling")))
@@ -25,7 +20,7 @@ class Keras(Library):
     exports, imports = tables.EXPORTS, tables.IMPORTS
 
     def translate(self, request: Request) -> Translation:
-        rows = tuple(map(in_a_graph, self.judge(request)))
+        rows = tuple(map(_in_a_graph, self.judge(request)))
         return Translation(self.name, request, rows, lost_settings(request.spec) if request.stock else ())
 
     def source(self, translation: Translation) -> str:
@@ -58,3 +53,8 @@ def opening_calls(translation: Translation) -> list[Call]:
     first = next(rows, None)
     casts = first and (not first.calls or first.calls[0].name.path.startswith(_CASTING))
     return [] if casts else [tables.layer("Rescaling", scale=1.0)]
+
+
+def _in_a_graph(row: Row) -> Row:
+    why = "It runs in Python, so it cannot be a layer. ab.build, the flows and map_dataset can run it."
+    return row.refused(why) if row.verdict == "bridged" and isinstance(row.op, Foreign) else row

@@ -56,12 +56,8 @@ def _cut_mix(op: ops.CutMix, frame: Frame) -> Match:
     return mixing(op, layer("CutMix", factor=(min(op.alpha, 1.0),) * 2))
 
 
-def own_layer(op: Native, frame: Frame, *libraries: str) -> Match:
-    match, steady = as_itself(op, frame, *libraries), op.for_eval()
+@EXPORTS.of(Native)
+def own_layer(op: Native, frame: Frame, *other_libraries: str) -> Match:
+    match, steady = as_itself(op, frame, "keras", *other_libraries), op.for_eval()
     overruled = op.always is not None or (isinstance(steady, Native) and steady.step is not op.step)
     return match.but(match.calls and overruled, "it does something else outside training")
-
-
-@EXPORTS.of(Native)
-def _native(op: Native, frame: Frame) -> Match:
-    return own_layer(op, frame, "keras")

@@ -126,10 +126,9 @@ class LayerHost(Host):
 
     def _check_targets(self, batch: Batch) -> None:
         moving = [layer for layer in in_sequence(self.step) if any(map(stock.moves, leaves_of(layer)))]
-        placed = batch.targets.keys() & {"edges", "points"}
-        if batch.has_places and moving and (placed or not all(map(stock.moves_masks, moving))):
+        if batch.has_places and moving and (batch.has_objects or not all(map(stock.moves_masks, moving))):
             way = "Use an op instead" if self.is_stock else "If it moves no pixels, pass moves=False"
-            kinds = "Boxes and keypoints" if placed else "Masks"
+            kinds = "Boxes and keypoints" if batch.has_objects else "Masks"
             raise UnsupportedError(f"{kinds} cannot follow {self.call!r}. {way}.")
 
 

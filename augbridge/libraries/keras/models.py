@@ -19,9 +19,8 @@ def load(path: str | os.PathLike[str]) -> Any:
 
 def spec_inside(layer: Any) -> Spec | None:
     """What a layer from `as_layer` or `export` runs."""
-    holder = getattr(layer, "request", layer)
-    specs = (getattr(holder, name, None) for name in ("spec", "section"))
-    return next((spec for spec in specs if isinstance(spec, Spec)), None)
+    spec = getattr(layer, "spec", None)
+    return spec if isinstance(spec, Spec) else None
 
 
 def input_size(source: Any) -> tuple[int | None, ...]:

@@ -2,9 +2,9 @@
 
 import inspect
 import itertools
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import cache, lru_cache, partial
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -20,7 +20,6 @@ from augbridge.libraries.keras.spec_layer import SpecLayer
 from augbridge.libraries.keras.tables import FILL_MODES
 from augbridge.libraries.library import Driver
 from augbridge.libraries.translation import Request, Row, Translation
-from augbridge.runtime.backend import Kernels
 from augbridge.runtime.planner import must_be_ours, needs_of, runs_of_one_size
 from augbridge.runtime.tensors import TensorExecutor
 from augbridge.spec import Section, Spec
@@ -29,35 +28,31 @@ keras = require("keras")
 
 
 def export(translation: Translation, seed: int | None) -> Any:
-    if translation.request.stock:
-        return stock_pipeline(translation, seed, {"keras": keras})
-    return Pipeline(translation, resolve_seed(seed))
+    make = stock_pipeline if translation.request.stock else Pipeline
+    return make(translation, resolve_seed(seed))
 
 
-def stock_pipeline(translation: Translation, seed: int | None, modules: Mapping[str, Any]) -> Any:
-    opening = [call.with_arguments(dtype="float32").run(modules) for call in opening_calls(translation)]
-    return keras.layers.Pipeline(
-        opening + [layer for row in make_layers(translation, seed, modules) for layer in row]
-    )
+def stock_pipeline(translation: Translation, seed: int) -> Any:
+    opening = [call.with_arguments(dtype="float32").run() for call in opening_calls(translation)]
+    return keras.layers.Pipeline([*opening, *itertools.chain(*_make_layers(translation, seed))])
 
 
-def make_layers(translation: Translation, seed: int | None, modules: Mapping[str, Any]) -> list[list[Any]]:
+def _make_layers(translation: Translation, seed: int) -> list[list[Any]]:
     """The layers of each row. Layers that share a seed draw alike, so each gets its own."""
     if keras.config.image_data_format() != "channels_last":
         raise UnsupportedError(
             "Keras is set to channels first, and a spec is for channels last. Call keras.config."
             'set_image_data_format("channels_last"), and transpose after augmenting.'
         )
-    seed = resolve_seed(seed)
 
     def layers(position: int, row: Row) -> list[Any]:
         if row.verdict == "bridged":
             return [Bridge(translation.section(row), derive_seed(seed, position))]
         made = []
         for order, call in enumerate(row.calls):
-            takes_seed = "seed" in inspect.signature(call.name.resolve(modules)).parameters
+            takes_seed = "seed" in inspect.signature(call.name.resolve()).parameters
             seeded = {"seed": derive_seed(seed, position, order) or 1} if takes_seed else {}
-            made.append(call.with_arguments(**seeded, dtype="float32").run(modules))
+            made.append(call.with_arguments(**seeded, dtype="float32").run())
         return made
 
     return [layers(*entry) for entry in enumerate(translation.rows)]
@@ -104,7 +99,7 @@ def _override(xp: TensorNamespace, primitive: Primitive, images: Array) -> Array
     # `keras.ops` cannot take the tensors of tf.data while Keras runs on another framework.
     if xp is not keras_namespace() or not KERAS.has_kernel(primitive, images.shape[-1]):
         return None
-    return _kernel(primitive, images)
+    return _on_tensors(primitive, images)
 
 
 @keras.saving.register_keras_serializable("augbridge")
@@ -113,7 +108,7 @@ class Bridge(_Layers):
 
     def __init__(self, section: Section, seed: int, name: str | None = None) -> None:
         super().__init__([_new_dice(seed)], name=name)
-        self.section, self.spec, self.seed = section, section, seed
+        self.spec, self.seed = section, seed
         self.supports_jit = not section.moves_pixels
         self._parts = _Parts(section)
 
@@ -121,7 +116,7 @@ class Bridge(_Layers):
         return self._parts.draw(xp, range(1), batch, self.layers[0], training)
 
     def get_config(self) -> dict[str, Any]:
-        return {"section": self.section.to_dict(), "seed": self.seed, "name": self.name}
+        return {"section": self.spec.to_dict(), "seed": self.seed, "name": self.name}
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> Self:
@@ -136,25 +131,22 @@ class Pipeline(_Layers):
     an op, the draws are ours.
     """
 
-    _modules: ClassVar[Mapping[str, Any]] = {"keras": keras}
     _library = KERAS
 
     def __init__(self, translation: Translation, seed: int, name: str | None = None) -> None:
-        rows = make_layers(translation, seed, self._modules)
+        rows = _make_layers(translation, seed)
         super().__init__([layer for layers in rows for layer in layers], name=name)
         self.request, self.spec, self.seed = translation.request, translation.request.spec, seed
         self.dice = _new_dice(derive_seed(seed, "targets"))
         if translation.request.standalone:
             self.guard_range()
         self._first_layers = tuple(itertools.accumulate(map(len, rows), initial=0))
-        # Inside `build`, the rows are only those that stock layers run.
-        first = translation.rows[0].position if rows else 0
-        self._parts = _Parts(self.spec.section(first, first + len(rows)))
+        self._parts = _Parts(self.spec)
 
     def augment(self, xp: TensorNamespace, batch: Batch, training: bool) -> Batch:
         batch, needs = batch._replace(images=xp.floats(batch.images)), needs_of(batch)
         for run, is_ragged in self._parts.runs(tuple(batch.images.shape)[1:]):
-            if is_ragged or must_be_ours(self._parts.spec.ops[run.start], needs):
+            if is_ragged or must_be_ours(self.spec.ops[run.start], needs):
                 batch = self._parts.draw(xp, run, batch, self.dice, training)
             elif training or self._parts.executor(run, False).spec.ops:
                 for layer in self.layers[self._first_layers[run.start] : self._first_layers[run.stop]]:
@@ -162,12 +154,8 @@ class Pipeline(_Layers):
         return batch
 
     def get_config(self) -> dict[str, Any]:
-        return {
-            "spec": self.spec.to_dict(),
-            "shape": list(self.request.shape),
-            "seed": self.seed,
-            "name": self.name,
-        }
+        shape = list(self.request.shape)
+        return {"spec": self.spec.to_dict(), "shape": shape, "seed": self.seed, "name": self.name}
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> Self:
@@ -175,15 +163,13 @@ class Pipeline(_Layers):
         return cls(cls._library.translate(request), config["seed"], config["name"])
 
 
-def _kernel(primitive: Primitive, images: Array) -> Array:
+def _on_tensors(primitive: Primitive, images: Array) -> Array:
     xp = keras_namespace()
     return (_warp if isinstance(primitive, Warp) else _hsv)(xp, primitive, xp.floats(images))
 
 
-KERNELS = Kernels(
-    KERAS.has_kernel,
-    lambda primitive, images: keras.ops.convert_to_numpy(_kernel(primitive, np.float32(images))),
-)
+def kernel(primitive: Primitive, images: np.ndarray) -> np.ndarray:
+    return keras.ops.convert_to_numpy(_on_tensors(primitive, np.float32(images)))
 
 
 def _warp(xp: TensorNamespace, warp: Warp | Any, images: Array) -> Array:
@@ -227,4 +213,4 @@ def run_seeded(
 
 
 def driver(translation: Translation) -> Driver:
-    return partial(run_seeded, stock_pipeline(translation, 0, {"keras": keras}))
+    return partial(run_seeded, stock_pipeline(translation, 0))

@@ -3,14 +3,14 @@
 from dataclasses import replace
 
 from augbridge.libraries.keras import Keras
-from augbridge.libraries.keras_cv import choices, colour, geometry, tables  # noqa: F401
+from augbridge.libraries.keras_cv import rules
 from augbridge.libraries.library import Objects
 from augbridge.libraries.translation import Request, Translation
 
 
 class KerasCV(Keras):
     name, needs, bases = "keras_cv", ("keras_cv", "tensorflow"), ()
-    exports, imports = tables.EXPORTS, tables.IMPORTS
+    exports, imports = rules.EXPORTS, rules.IMPORTS
 
     def translate(self, request: Request) -> Translation:
         caveat = (

@@ -5,27 +5,25 @@ from typing import Any
 
 from augbridge.core.draws import derive_seed, resolve_seed
 from augbridge.libraries.keras import objects as keras_objects
-from augbridge.libraries.keras.objects import KERNELS as KERNELS
 from augbridge.libraries.keras.objects import keras, run_seeded, stock_pipeline
 from augbridge.libraries.keras_cv import KERAS_CV
-from augbridge.libraries.keras_cv.layers import Dice, keras_cv
+from augbridge.libraries.keras_cv.layers import Dice
 from augbridge.libraries.library import Driver
 from augbridge.libraries.translation import Translation
 
-_MODULES = {"keras": keras, "keras_cv": keras_cv}
+kernel = keras_objects.kernel
 
 
 def export(translation: Translation, seed: int | None) -> Any:
-    if not translation.request.stock:
-        return Pipeline(translation, resolve_seed(seed))
-    return stock_pipeline(translation, seed, _MODULES)
+    make = stock_pipeline if translation.request.stock else Pipeline
+    return make(translation, resolve_seed(seed))
 
 
 @keras.saving.register_keras_serializable("augbridge", "KerasCVPipeline")
 class Pipeline(keras_objects.Pipeline):
     """KerasCV's layers ignore `training`, so the random ones are left out when it is off."""
 
-    _library, _modules = KERAS_CV, _MODULES
+    _library = KERAS_CV
 
     def __init__(self, translation: Translation, seed: int, name: str | None = None) -> None:
         super().__init__(translation, seed, name)

@@ -1,23 +1,111 @@
-"""Colours, tones, filters and erasing, to and from `keras_cv.layers`."""
+"""The rules for `keras_cv.layers`: those of Keras, with KerasCV's own layer wherever it has one."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from augbridge import ops
 from augbridge.core.frame import Frame
 from augbridge.core.ranges import Pair, bounds, is_number, is_pinned, scaled
+from augbridge.libraries.calls import Call, Name, call
 from augbridge.libraries.host import BYTES, UNIT
 from augbridge.libraries.keras import colour as like_keras
 from augbridge.libraries.keras import tables as keras_tables
+from augbridge.libraries.keras.choices import in_written_order, mixing, own_layer
+from augbridge.libraries.keras.geometry import SAMPLING, affine_by_layers, flip_mode, read_rotation
 from augbridge.libraries.keras.tables import in_range
-from augbridge.libraries.keras_cv.tables import EXPORTS, IMPORTS, layer, moved
-from augbridge.libraries.matches import Match, is_symmetric, mapped, reach, stock
-from augbridge.libraries.reader import Reader
+from augbridge.libraries.matches import ExportRules, Match, is_symmetric, mapped, reach, stock
+from augbridge.libraries.native import Native
+from augbridge.libraries.reader import ImportRules, Reader
 from augbridge.ops import Op
 
+_READ_ALIKE = (
+    *("RandomTranslation", "RandomZoom", "RandomShear", "RandomBrightness", "RandomHue"),
+    *("Equalization", "MixUp", "Rescaling"),
+)
+_RESAMPLES = "it resamples the window, and at times skips a column"
+_CLIPS_WINDOW = "it draws the aspect uniformly, and clips a window that does not fit"
 _COARSE_JPEG = "it never draws the highest quality, and decodes with a coarser transform"
+_CUTS_OFF = "its labels ignore what the edge cuts off the box"
+# Each image has the same chances whatever these say.
+_BATCHING = ("batchwise", "auto_vectorize")
 
+EXPORTS = ExportRules(keras_tables.EXPORTS)
+IMPORTS = ImportRules({name: keras_tables.IMPORTS[name] for name in _READ_ALIKE})
+EXPORTS[ops.Affine] = partial(affine_by_layers, EXPORTS)
+EXPORTS[ops.Group] = EXPORTS[ops.ColorJitter] = partial(in_written_order, EXPORTS)
+# A spec turns masks without knowing their classes.
+IMPORTS.of("RandomRotation", also=(*SAMPLING, "segmentation_classes"))(read_rotation)
 IMPORTS.of("RandomSaturation")(like_keras.read_hsv_saturation)
+
+
+def layer(name: str, /, **arguments: Any) -> Call:
+    return call(f"keras_cv.layers.{name}", **arguments)
+
+
+def moved(match: Match) -> Match:
+    """The same calls to KerasCV's layers of the same names."""
+    paths = ((made.name.path.replace("keras.", "keras_cv."), made.arguments) for made in match.calls or ())
+    return replace(match, calls=tuple(Call(Name(path), arguments) for path, arguments in paths))
+
+
+@EXPORTS.of(ops.Rotate, ops.Shift, ops.Zoom, ops.Shear, ops.Brightness, ops.Hue)
+def _as_in_keras(op: Op, frame: Frame) -> Match:
+    return moved(keras_tables.EXPORTS.match(op, frame))
+
+
+@EXPORTS.of(ops.HorizontalFlip, ops.VerticalFlip)
+def _flip(op: Op, frame: Frame) -> Match:
+    return stock(layer("RandomFlip", mode=flip_mode(op), rate=op.p))
+
+
+@IMPORTS.of("RandomFlip")
+def _read_flip(reader: Reader, mode: str, rate: float) -> list[Op]:
+    flips = {"horizontal": ops.HorizontalFlip(p=rate), "vertical": ops.VerticalFlip(p=rate)}
+    return [flip for name, flip in flips.items() if name in mode]
+
+
+@EXPORTS.of(ops.RandomCrop)
+def _random_crop(op: ops.RandomCrop, frame: Frame) -> Match:
+    return stock(layer("RandomCrop", height=op.height, width=op.width)).but(True, _RESAMPLES)
+
+
+@IMPORTS.of("RandomCrop")
+def _read_random_crop(reader: Reader, height: int, width: int) -> list[Op]:
+    reader.defect(True, _RESAMPLES)
+    return [ops.RandomCrop(height, width)]
+
+
+@EXPORTS.of(ops.RandomResizedCrop)
+def _random_resized_crop(op: ops.RandomResizedCrop, frame: Frame) -> Match:
+    window = {"crop_area_factor": op.area, "aspect_ratio_factor": op.aspect}
+    made = layer("RandomCropAndResize", target_size=(op.height, op.width), **window)
+    return stock(made).but(True, _CLIPS_WINDOW)
+
+
+@IMPORTS.of("RandomCropAndResize")
+def _read_crop_and_resize(
+    reader: Reader, target_size: Any, crop_area_factor: Pair, aspect_ratio_factor: Pair, interpolation: str
+) -> list[Op]:
+    reader.defect(True, _CLIPS_WINDOW)
+    made = ops.RandomResizedCrop(*target_size, area=crop_area_factor, aspect=aspect_ratio_factor)
+    return [made.replace(interpolation=interpolation)]
+
+
+@IMPORTS.of("Resizing")
+def _read_resizing(
+    reader: Reader, height: int, width: int, interpolation: str, crop_to_aspect_ratio: bool,
+    pad_to_aspect_ratio: bool,
+) -> list[Op]:  # fmt: skip
+    reader.differs(pad_to_aspect_ratio, "it pads on the right and at the bottom, and rounds the size down")
+    return [ops.Resize(height, width, crop=crop_to_aspect_ratio).replace(interpolation=interpolation)]
+
+
+@EXPORTS.of(ops.ScaleJitter)
+def _scale_jitter(op: ops.ScaleJitter, frame: Frame) -> Match:
+    made = layer("JitteredResize", target_size=(op.height, op.width), scale_factor=op.scale)
+    match = stock(made).but(True, "it pads with zeros on the right and at the bottom")
+    return match.but(True, "a saved model that holds it does not load")
 
 
 @EXPORTS.of(ops.Contrast)
@@ -192,3 +280,56 @@ def _cutout(op: ops.Cutout, frame: Frame) -> Match:
 def _grid_mask(op: ops.GridMask, frame: Frame) -> Match:
     made = layer("GridMask", ratio_factor=op.side, rotation_factor=reach(op.degrees) / 360, **_fill(op))
     return stock(made).always_applied(op).but(True, "it chooses its own period")
+
+
+@IMPORTS.of("RandomApply", also=_BATCHING)
+def _read_apply(reader: Reader, layer: Any, rate: float) -> list[Op]:
+    return reader.gated(reader.in_order([layer]), rate)
+
+
+@IMPORTS.of("RandomChoice", also=_BATCHING)
+def _read_choice(reader: Reader, layers: list[Any]) -> list[Op]:
+    return reader.one_of(reader.each(layers), [1] * len(layers))
+
+
+@IMPORTS.of("RandomAugmentationPipeline", also=("auto_vectorize",))
+def _read_pipeline(reader: Reader, layers: list[Any], augmentations_per_image: int, rate: float) -> list[Op]:
+    return reader.gated(_read_choice(reader, layers), rate) * augmentations_per_image
+
+
+@EXPORTS.of(ops.RandAugment)
+def _rand_augment(op: ops.RandAugment, frame: Frame) -> Match:
+    strength = {"augmentations_per_image": op.count, "magnitude": sum(bounds(op.magnitude)) / 2}
+    match = stock(layer("RandAugment", value_range=frame.value_range, **strength)).always_applied(op)
+    return match.but(True, "it picks from other ops, with no rotation")
+
+
+@EXPORTS.of(ops.AugMix)
+def _aug_mix(op: ops.AugMix, frame: Frame) -> Match:
+    shape = {"num_chains": op.chains, "chain_depth": list(bounds(op.depth)), "alpha": op.alpha}
+    severity = max(bounds(op.magnitude)[1], 0.01)
+    made = layer("AugMix", value_range=frame.value_range, severity=severity, **shape)
+    return stock(made).always_applied(op).but(True, "its ops have other limits")
+
+
+@EXPORTS.of(ops.MixUp, ops.CutMix)
+def _mix(op: ops.MixUp | ops.CutMix, frame: Frame) -> Match:
+    match = mixing(op, layer(type(op).__name__, alpha=op.alpha))
+    return match.but(isinstance(op, ops.CutMix), _CUTS_OFF)
+
+
+@IMPORTS.of("CutMix")
+def _read_cut_mix(reader: Reader, alpha: float) -> list[Op]:
+    reader.defect(True, _CUTS_OFF)
+    return [ops.CutMix(alpha)]
+
+
+@EXPORTS.of(ops.Mosaic)
+def _mosaic(op: ops.Mosaic, frame: Frame) -> Match:
+    return mixing(op, layer("Mosaic", offset=op.x)).but(True, "it crops each tile instead of resizing")
+
+
+@EXPORTS.of(Native)
+def _native(op: Native, frame: Frame) -> Match:
+    match = own_layer(op, frame, "keras_cv")
+    return match.but(match.calls and op.host.heeds_training, "the wrapper passes no training flag")
