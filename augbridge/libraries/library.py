@@ -17,6 +17,7 @@ from augbridge.core.primitives import Primitive, Warp
 from augbridge.core.records import MAX_SIDE
 from augbridge.libraries.matches import ExportRules, Match
 from augbridge.libraries.translation import ImageSize, Request, Row, Translation, Verdict, sentence
+from augbridge.ops.base import nested
 from augbridge.ops.foreign import Foreign
 from augbridge.runtime.backend import Divider, Kernels, Runner
 from augbridge.spec import Section, Step
@@ -82,7 +83,7 @@ class Library(ABC):
         if stock_only:
             verdict: Verdict = "unsupported" if match.calls is None else "approximate"
             return Row(step, verdict, match.calls or (), sentence(match.gaps))
-        ours = isinstance(step.op, Foreign) or not self._has_kernel_for(step)
+        ours = any(isinstance(op, Foreign) for op in nested(step.op)) or not self._has_kernel_for(step)
         reason = sentence(match.gaps, "Stock falls short: " if match.calls else "")
         note = f"{reason} Runs on {'augbridge' if ours else self.title}'s kernel."
         return Row(step, "bridged", note=note, on_our_kernel=ours)

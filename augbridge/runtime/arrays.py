@@ -6,9 +6,10 @@ from weakref import WeakValueDictionary
 
 import numpy as np
 
-from augbridge.core.batch import MASK_KINDS, PICTURE_KINDS, Batch, Pictures, joined, kind_of, stacked
+from augbridge.core.batch import MASK_KINDS, PICTURE_KINDS, Batch, Pictures, joined, kind_of, name_of, stacked
 from augbridge.core.draws import Samples
 from augbridge.core.errors import DataError
+from augbridge.core.value_range import RangeCheck
 from augbridge.runtime.backend import Backend
 from augbridge.runtime.pictures import check_mask_fills
 from augbridge.runtime.planner import (
@@ -49,6 +50,7 @@ class ArrayExecutor:
         self._stages = lru_cache(_PLANS_KEPT)(self._plan)
         self._made: WeakValueDictionary[tuple[Any, ...], Stage] = WeakValueDictionary()
         self._further_images = lru_cache(self._checked_image_keys)
+        self._check_range = RangeCheck(spec.value_range)
         self._check_one_size = lru_cache(_PLANS_KEPT)(self._ends_at_one_size)
 
     def __call__(self, batch: Batch, samples: Samples, dtype: np.dtype) -> Batch:
@@ -70,7 +72,10 @@ class ArrayExecutor:
     def _with_targets(self, batch: Batch, samples: Samples, dtype: np.dtype) -> Batch:
         (images, targets), dtypes = batch, {IMAGES: dtype}
         for key in self._further_images(tuple(targets)):
-            own = first_picture(key, targets[key]).dtype
+            picture = first_picture(key, targets[key])
+            if kind_of(key) != "target_image":
+                self._check_range_of(key, [picture] if kind_of(key) == "frames" else targets[key])
+            own = picture.dtype
             dtypes[key] = dtype if own == images[0].dtype else FLOAT32 if self.spec.normalizes else own
         if self._whole and self.spec.moves_pixels:
             # The engine makes every picture anew, in its dtype.
@@ -86,6 +91,14 @@ class ArrayExecutor:
             _finished(stacked(result.images), images, dtype),
             {key: _finished(value, targets[key], dtypes.get(key)) for key, value in result.targets.items()},
         )
+
+    def _check_range_of(self, key: str, pictures: Pictures) -> None:
+        try:
+            self._check_range(pictures)
+        except DataError as error:
+            raise DataError(
+                f"{name_of(key)!r} gets every op, so it needs the images' range. {error}"
+            ) from None
 
     def __reduce__(self) -> tuple[Any, ...]:
         return ArrayExecutor, (self.spec, self._backend, self._threads)

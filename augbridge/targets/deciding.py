@@ -159,8 +159,13 @@ class _Builder:
     def _add_mask(self, leaf: Leaf, per_box: bool) -> None:
         shape, rules = self._shape(leaf), self._rules
         is_stack = self._is_stack(leaf)
-        if is_stack and rules.boxes and not leaf.declared and self._main.role != "frames":
-            per_box = rules.rows_change or rules.has_as_many_rows_as_boxes(leaf)
+        if rules.boxes and not leaf.declared:
+            if is_stack and self._main.role == "frames":
+                rules.refuse_if_rows_change(leaf, "may be one a frame or one a box")
+            elif is_stack:
+                per_box = rules.rows_change or rules.has_as_many_rows_as_boxes(leaf)
+            elif leaf.key == "masks" and len(shape) == 3 and rules.has_a_channel_a_box(leaf):
+                rules.refuse_if_rows_change(leaf, "has as many channels as there are boxes")
         boxes_last = per_box and not is_stack
         if boxes_last and not (self._is_arrays and len(shape) == 3):
             raise DataError(f"Masks that are one a box are (boxes, height, width), but {leaf} is {shape}.")

@@ -81,7 +81,7 @@ def structure(value: Any) -> object:
     """What samples share if one schema serves them: keys, types and numbers of axes, but no sizes."""
     kind = type(value)
     if kind is np.ndarray:
-        return value.ndim, value.dtype.char, value.shape[-1:] == (3,)
+        return value.ndim, value.dtype.char, value.shape[-1:] == (3,), value.shape[2:] == (1,)
     if kind is dict:
         return *value, *map(structure, value.values())
     if kind is list:

@@ -23,9 +23,9 @@ The first sample decides for good, so that a later one whose lengths happen to m
 """
 
 BOX_CLASS_KEYS = ("class_labels", "classes", "labels", "label")
-_TARGET_WORDS: dict[Role, str] = {"mask": "mask", "boxes": "box", "keypoints": "keypoint|landmark|kpts"}
+_TARGET_WORDS: dict[Role, str] = {"mask": "mask", "boxes": "box", "keypoints": "keypoint|landmarks|kpts"}
 # These words have other uses, so they count only for rows of two or three numbers.
-_POINT_WORDS = re.compile("points|joints|polygon|corners")
+_POINT_WORDS = re.compile("points|landmark|joints|polygon|corners")
 # These mark masks that are no pictures, the names of files, counts and flags.
 _PLAIN_WORDS = re.compile("attention|padding|path|name|^num_|^has_|count$|_id$")
 _WHOLE_IMAGE_WORDS = re.compile(
@@ -55,7 +55,8 @@ class Rules:
     ) -> None:
         """`verdicts` is None for tensors, whose values cannot be read."""
         self._spec, self._images, self._picture = spec, images, picture
-        self._axis, self._verdicts = int(batched), verdicts
+        self._axis, self._has_values = int(batched), verdicts is not None
+        self._verdicts = {} if verdicts is None else verdicts
         self._moves = spec.moves_pixels or spec.mixes
         self._classes = [leaf for leaf in everything if leaf.key in ("box_labels", *BOX_CLASS_KEYS)]
         self._labels = [leaf for leaf in everything if leaf.role == "label" and not leaf.is_nested]
@@ -93,6 +94,21 @@ class Rules:
         assert self.boxes
         rows, boxes = self._row_counts(leaf), self._row_counts(self.boxes)
         return rows == boxes or rows == [None]
+
+    def has_a_channel_a_box(self, masks: Leaf) -> bool:
+        """For (H, W, C) masks. One channel beside one box says nothing, so a later sample decides."""
+        assert self.boxes
+        channels = masks.known_shape()[-1]
+        if set(self._row_counts(self.boxes)) != {channels}:
+            self._verdicts[masks.path] = channels
+        return channels != 1 and masks.path not in self._verdicts
+
+    def refuse_if_rows_change(self, masks: Leaf, doubt: str) -> None:
+        if self.rows_change:
+            raise DataError(
+                f"The spec may drop or add boxes, and {masks} {doubt}. If the masks go with the boxes, say "
+                f'Spec(..., targets={{{masks.name!r}: "per_box"}}). Else say "mask".'
+            )
 
     def _check_is_no_target(self, leaf: Leaf, shape: Shape) -> None:
         if key := next(filter(_named_role, record_keys(leaf.value)), None):
@@ -171,14 +187,13 @@ class Rules:
             return False
         if leaf.key in BOX_CLASS_KEYS and not is_label and is_beside and self.rows_change:
             return True
-        verdicts = {} if self._verdicts is None else self._verdicts
         place = leaf.path, self._axis, len(leaf.known_shape())
-        if (verdict := verdicts.get(place, -1)) == -1:
+        if (verdict := self._verdicts.get(place, -1)) == -1:
             fits = self.has_as_many_rows_as_boxes(leaf) and not (is_label and self._is_whole_label(leaf))
             verdict = None if fits else leaf.known_shape()[self._axis] or 0
             # An entry that is about to be refused is judged afresh in the next sample.
             if not fits or leaf.key in BOX_CLASS_KEYS:
-                verdicts[place] = verdict
+                self._verdicts[place] = verdict
         if is_label and verdict is not None and self.rows_change:
             self.fixed_lengths[leaf.path] = verdict
         return verdict is None
@@ -194,7 +209,7 @@ class Rules:
             return True
         if "float" not in leaf.dtype and leaf.dtype != "bool":
             return False
-        if self._verdicts is not None:
+        if self._has_values:
             return all(map(_are_weights, leaf.value if self._axis else [leaf.value]))
         if self.rows_change:
             _refuse(leaf, "The floats may be of the whole image or of its boxes", "has no role", "per_box")
@@ -202,7 +217,7 @@ class Rules:
 
     def _row_counts(self, leaf: Leaf) -> list[int | None]:
         shape = leaf.known_shape()
-        if self._axis and self._verdicts is not None:
+        if self._axis and self._has_values:
             return [len(rows) if hasattr(rows, "__len__") else 0 for rows in leaf.value]
         return [shape[self._axis]]
 

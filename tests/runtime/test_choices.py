@@ -98,6 +98,13 @@ def test_such_a_choice_saves_and_exports_but_is_no_layer(tmp_path):
             ab.as_layer(spec, backend)
 
 
+def test_a_choice_with_a_function_in_it_exports():
+    compose = ab.export(
+        ab.Spec([ab.OneOf(ab.Custom(lambda image: image + 9), ab.Invert())]), "albumentations", seed=0
+    )
+    assert {compose(image=GREY[0])["image"].max() for _ in range(30)} == {109, 155}
+
+
 def test_a_choice_cannot_change_the_units():
     with pytest.raises(ab.SpecError, match="before or after the OneOf"):
         ab.Spec([ab.OneOf(ab.Custom(np.sqrt, normalizes=True), ab.Invert())])

@@ -89,6 +89,7 @@ def test_what_belongs_to_the_whole_image_passes_whatever_the_number_of_boxes(cou
         "frames": 30,
         "num_keypoints": 17,
         "has_mask": True,
+        "landmark": 12,
         "captions": [{"text": "a cat", "mask_path": "a.png"}],
         "camera": np.eye(4),
         "meta": {"place": [48.1, 11.5], "label": 3, "image": "a.jpg"},
@@ -168,6 +169,10 @@ def test_instances_of_photos_of_different_sizes(backend):
 
 def test_channels_of_a_mask_go_with_boxes_only_if_declared():
     augment, planes = build(CROP), IMAGE[..., :2]
+    augment(image=IMAGE, boxes=[LEFT], masks=planes[..., :1])
+    with pytest.raises(ab.DataError, match=r"as many channels.*targets="):
+        augment(image=IMAGE, boxes=BOXES, masks=planes)
+    augment(image=IMAGE, boxes=[LEFT], masks=planes)
     assert augment(image=IMAGE, boxes=BOXES, masks=planes)["masks"].shape == (20, 20, 2)
     assert augment(image=IMAGE, boxes=BOXES, masks=planes.transpose(2, 0, 1))["masks"].shape == (1, 20, 20)
     declared = build(CROP, targets={"masks": "per_box", "joints": "per_box", "outlines": "per_box"})
@@ -371,3 +376,21 @@ def test_the_target_images_of_a_batch_are_one_multiple(multiples):
     targets = [IMAGE.repeat(times, 0).repeat(times, 1) for times in multiples]
     with pytest.raises(ab.DataError, match=r"'sharp'.*same whole multiple"):
         build(CROP, targets={"sharp": "target_image"})(images=[IMAGE] * 2, sharp=targets)
+
+
+def test_masks_beside_frames_and_boxes_need_a_role_if_a_box_may_go():
+    sample = {"frames": BATCH, "boxes": BOXES, "masks": np.stack([PLANE, ~PLANE])}
+    with pytest.raises(ab.DataError, match=r"one a frame.*targets="):
+        build(CROP)(sample)
+    np.testing.assert_equal(build(CROP, targets={"masks": "per_box"})(sample)["masks"], [~PLANE[WINDOW]])
+    assert (
+        len(build(CROP, targets={"masks": "mask"})(sample)["masks"]) == len(build(FLIP)(sample)["masks"]) == 2
+    )
+
+
+@pytest.mark.parametrize("other", [IMAGE * np.uint16(200), np.float32(IMAGE / 255)], ids=["deep", "faint"])
+def test_a_further_image_needs_the_range_and_a_target_image_does_not(other):
+    with pytest.raises(ab.DataError, match=r"'other'.*value_range"):
+        build(ab.Invert(), targets={"other": "image"})(image=IMAGE, other=other)
+    result = build(FLIP, ab.Invert(), targets={"other": "target_image"})(image=IMAGE, other=other)
+    np.testing.assert_array_equal(result["other"], other[:, ::-1], strict=True)

@@ -7,6 +7,7 @@ from augbridge.libraries.library import Library, Objects, resamples_in_place
 from augbridge.libraries.reader import Reader
 from augbridge.libraries.source import calls_of, module
 from augbridge.libraries.translation import Request, Row, Translation, lost_settings
+from augbridge.ops.base import nested
 from augbridge.ops.foreign import Foreign
 
 # Other layers may compute in the input's dtype, where uint8 wraps around or is refused.
@@ -57,4 +58,5 @@ def opening_calls(translation: Translation) -> list[Call]:
 
 def _in_a_graph(row: Row) -> Row:
     why = "It runs in Python, so it cannot be a layer. ab.build, the flows and map_dataset can run it."
-    return row.refused(why) if row.verdict == "bridged" and isinstance(row.op, Foreign) else row
+    in_python = any(isinstance(op, Foreign) for op in nested(row.op))
+    return row.refused(why) if row.verdict == "bridged" and in_python else row

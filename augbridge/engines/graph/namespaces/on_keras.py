@@ -84,6 +84,10 @@ class JaxNamespace(KerasNamespace):
             ) from None
 
     def take(self, x: Array, indices: Array, axis: int = 0) -> Array:
+        if 0 in indices.shape:
+            # From an empty axis, JAX's result lacks the axes of the indices.
+            shape = (*x.shape[:axis], *indices.shape, *x.shape[axis:][1:])
+            return self.ops.zeros(shape, self.dtype(x))
         return x.take(indices, axis=axis, mode="clip")
 
     def matmul(self, a: Array, b: Array) -> Array:
