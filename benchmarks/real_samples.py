@@ -102,8 +102,9 @@ def new_cuts(photos: list[Sample], rng: np.random.Generator, used: set[tuple[int
     samples = []
     for photo in photos:
         full = np.array(photo["image"].shape[:2])
-        while (size := tuple(rng.integers(full * 3 // 4, full).tolist())) in used:
-            pass
+        tried = (tuple(rng.integers(full * 3 // 4, full).tolist()) for _ in range(1000))
+        if not (size := next((size for size in tried if size not in used), None)):
+            raise SystemExit("The photos have no new sizes left. Use larger ones, or fewer rounds.")
         used.add(size)
         samples.append(cut(photo, *size))
     return samples

@@ -97,6 +97,11 @@ def test_bad_images_are_explained(images, message):
         ab.build(SPEC)(images)
 
 
+def test_float16_results_stay_finite():
+    augment = ab.build(ab.Spec([ab.Brightness(gain=(2, 2))], value_range=(0, 65535)))
+    assert augment(np.full((4, 4, 3), 60000, np.float16)).max() == np.finfo(np.float16).max
+
+
 def test_a_black_frame_settles_nothing():
     augment = ab.build(SPEC)
     assert augment(np.zeros((2, 8, 8, 3), np.float32)).shape == (2, 8, 8, 3)

@@ -11,6 +11,7 @@ DTYPES = ("uint8", "uint16", "int16", "float16", "float32", "float64")
 NATIVE_DTYPES = frozenset(map(np.dtype, DTYPES))
 # Past this, the last axis of an ambiguous shape is more likely a width than a channel count.
 _USUAL_CHANNELS = 16
+_LARGEST_FLOAT16 = 65504.0
 
 
 def as_array(value: Any, shown: str) -> np.ndarray:
@@ -91,13 +92,15 @@ def check_shape(shape: tuple[int | None, ...], is_one_image: bool = False) -> No
 
 
 def cast(images: np.ndarray, dtype: np.dtype) -> np.ndarray:
-    """Convert to `dtype`. Integers are rounded and kept from wrapping around."""
+    """Convert to `dtype`. Integers are rounded, and nothing wraps around or overflows."""
     if images.dtype == dtype:
         return images
     if dtype.kind in "iu" and not np.can_cast(images.dtype, dtype):
         rounded, limits = np.rint(images, dtype=np.float32), np.iinfo(dtype)
         # In float32 the greatest int32 rounds up, out of its range.
         images = np.clip(rounded, limits.min, np.nextafter(np.float32(limits.max + 1.0), 0), out=rounded)
+    elif dtype == np.float16:
+        images = np.clip(images, -_LARGEST_FLOAT16, _LARGEST_FLOAT16, dtype=np.float32)
     return images.astype(dtype)
 
 
