@@ -30,6 +30,8 @@ Rival = tuple[Callable[..., Any], list[Sample]]
 """A function that takes a sample as keywords, and the samples for one turn."""
 NORMALIZE = ab.Normalize((123.675, 116.28, 103.53), (58.395, 57.12, 57.375))
 TILE = 5000
+# By default glibc hands large arrays back to the system, and the page faults can triple Albumentations' time.
+ALLOCATOR = {"MALLOC_MMAP_THRESHOLD_": str(2**32), "MALLOC_TRIM_THRESHOLD_": str(2**32)}
 
 # Runs in each checkout, and answers a preset and a size with the seconds that a batch takes.
 PRESET_TIMER = """
@@ -207,6 +209,8 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=15)
     parser.add_argument("--against", type=Path, help="a checkout of another version")
     options = parser.parse_args()
+    if not os.environ.keys() >= ALLOCATOR.keys():
+        os.execve(sys.executable, [sys.executable, *sys.argv], os.environ | ALLOCATOR)
     cv2.setNumThreads(1)
     print("| Work | Our µs a call | Against | Its µs | Ratio |\n" + "|---" * 5 + "|")
     for name, peer, rival in cases(read_yolo(options.folder)):
