@@ -26,6 +26,8 @@ Targets: TypeAlias = dict[str, Array]
 STACK_KINDS = frozenset({"frames", "masks", "box_masks"})
 MASK_KINDS = frozenset({"mask", "masks", "box_masks"})
 PICTURE_KINDS = STACK_KINDS | {"image", "target_image", "mask"}
+IMAGE_KINDS = frozenset({"image", "frames"})
+"""Pictures that get every op, and so need the images' value range."""
 MASK_PREFIX = "mask:"
 
 

@@ -44,9 +44,14 @@ class RangeCheck:
     def __init__(self, value_range: Pair) -> None:
         self.low, self.high = value_range
         self.confirmed: set[np.dtype] = set()
+        integers = map(np.dtype, np.typecodes["AllInteger"])
+        self._filling_dtypes = {dtype for dtype in integers if _limits(dtype) == (self.low, self.high)}
 
     def __call__(self, images: Images) -> None:
-        if not len(images) or self.always_fits(dtype := images[0].dtype) or not images[0].size:
+        if not len(images):
+            return
+        dtype = (images if isinstance(images, np.ndarray) else images[0]).dtype
+        if dtype in self._filling_dtypes or not images[0].size:
             return
         confirmed = dtype in self.confirmed
         if isinstance(images, np.ndarray):
@@ -66,7 +71,7 @@ class RangeCheck:
 
     def always_fits(self, dtype: np.dtype) -> bool:
         """Whether the range is exactly that of an integer dtype, which leaves nothing to check."""
-        return dtype.kind in "iu" and (self.low, self.high) == _limits(dtype)
+        return dtype in self._filling_dtypes
 
     # The four rules below also run on tensors, so they use & | ~ and never branch on a value.
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from augbridge.backends import get_backend
 from augbridge.core.arrays import Array
+from augbridge.core.batch import IMAGE_KINDS
 from augbridge.core.draws import resolve_seed
 from augbridge.core.errors import DataError
 from augbridge.core.optional import require
@@ -101,17 +102,19 @@ class _Step:
         return images.nrows("int64") if ragged.is_ragged(images) else tf.shape(images, "int64")[0]
 
     def _check_range(self, element: Any, checked: Array) -> Array:
-        schema = self.schema
-        images = schema.take(element)[schema.main]
-        if ragged.is_ragged(images):
-            # Equal shares of the values stand in for the images, as padding them would add black.
-            tf, count = require("tensorflow"), self._count(element)
-            values = tf.reshape(images.flat_values, [-1])
-            share = tf.size(values, "int64") // tf.maximum(count, 1)
-            images = tf.reshape(values[: count * share], [count, share, 1, 1])
-        else:
-            images = formats.images_of(schema, formats.with_batch_axis(schema, {schema.main: images}))
-        return assert_values(RangeCheck(schema.spec.value_range), images, checked)
+        schema, tf, count = self.schema, require("tensorflow"), self._count(element)
+        for key, images in schema.take(element).items():
+            if key == "images" and not ragged.is_ragged(images):
+                images = formats.images_of(schema, formats.with_batch_axis(schema, {key: images}))
+            elif key == "images" or schema.entries[key].kind in IMAGE_KINDS:
+                # Equal shares of the values stand in for the images, as padding them would add black.
+                values = tf.reshape(images.flat_values if ragged.is_ragged(images) else images, [-1])
+                share = tf.size(values, "int64") // tf.maximum(count, 1)
+                images = tf.reshape(values[: count * share], [count, share, 1, 1])
+            else:
+                continue
+            checked = assert_values(RangeCheck(schema.spec.value_range), images, checked)
+        return checked
 
     def _apply(self, element: Any, epoch: Array, index: Array) -> Any:
         schema = self.schema

@@ -11,7 +11,7 @@ import numpy as np
 from augbridge.core.arrays import Array, Namespace, Size
 from augbridge.core.batch import MASK_KINDS, STACK_KINDS, Batch, Pictures, kind_of, name_of
 from augbridge.core.draws import Draws
-from augbridge.core.errors import DataError, UnsupportedError, suggest
+from augbridge.core.errors import DataError, SpecError, UnsupportedError, suggest
 from augbridge.core.frame import Sampling, Seen
 from augbridge.core.fusing import fuse
 from augbridge.core.matrices import Matrix
@@ -66,6 +66,13 @@ def subject_of(
         # An object has one mask, so a reflection of it is no part of that.
         return Subject("mask", image[-1], fill or 0.0 if kind == "box_masks" else fill)
     if kind == "target_image":
+        try:
+            spec.for_eval().output(None, None, picture[-1])
+        except (DataError, SpecError) as error:
+            raise DataError(
+                f"The target image {name!r} gets the ops that also run outside training. {error} "
+                f'If it should only be moved, declare targets={{{name!r}: "mask"}}.'
+            ) from None
         return Subject("target_image", image[-1], None, picture[-1], picture[-3] // image[-3])
     if picture[-1] != image[-1] and any(isinstance(op, Choice) for op in spec.ops):
         # Ops in a choice share their draws out by the channel count.

@@ -287,3 +287,15 @@ def test_pairs_of_keypoints_whose_number_varies(engine):
 def test_single_images_may_each_draw_their_size():
     dataset = mapped(ab.Spec([ab.CenterCrop(4, 4, p=0.5)]), Dataset.from_tensors(IMAGES[0]).repeat(12), "cpu")
     assert {tuple(image.shape) for image in dataset} == {(4, 4, 3), (6, 8, 3)}
+
+
+@pytest.mark.parametrize("backend", ["cpu", "graph"])
+@pytest.mark.parametrize(("role", "place"), [("image", np.s_[:]), ("frames", np.s_[:, None])])
+def test_a_further_image_outside_the_range_is_refused(backend, role, place):
+    def run(other):
+        dataset = tf.data.Dataset.from_tensors({"images": IMAGES, "other": other[place]})
+        return list(ab.map_dataset(FLIP.replace(targets={"other": role}), dataset, backend))
+
+    run(IMAGES.astype(np.float32))
+    with pytest.raises(tf.errors.OpError, match="value_range"):
+        run(IMAGES.astype(np.float32) * 40)

@@ -210,3 +210,15 @@ if FRAMEWORK == "tensorflow":
 
 if __name__ == "__main__":
     raise SystemExit(pytest.main([__file__, "-q", "-p", "no:cacheprovider"]))
+
+
+@pytest.mark.parametrize(("role", "place"), [("image", np.s_[:]), ("frames", np.s_[:, None])])
+def test_a_further_image_is_checked_too(role, place):
+    layer = ab.as_layer(SPEC.replace(targets={"other": role}), seed=0)
+    shapes = {"images": PHOTOS.shape[1:], "other": PHOTOS[place].shape[1:]}
+    inputs = {name: keras.Input(shape, name=name) for name, shape in shapes.items()}
+    model = keras.Model(inputs, keras.layers.Dense(1)(keras.layers.Flatten()(layer(inputs)["other"])))
+    model.compile(keras.optimizers.SGD(1e-9), "mse", jit_compile=FRAMEWORK != "torch")
+    model.fit({"images": PHOTOS, "other": PHOTOS[place]}, np.ones(4), verbose=0)
+    with pytest.raises(ab.DataError, match=WORDS):
+        model.fit({"images": PHOTOS, "other": PHOTOS[place] * 40}, np.ones(4), verbose=0)

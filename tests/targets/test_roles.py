@@ -394,3 +394,9 @@ def test_a_further_image_needs_the_range_and_a_target_image_does_not(other):
         build(ab.Invert(), targets={"other": "image"})(image=IMAGE, other=other)
     result = build(FLIP, ab.Invert(), targets={"other": "target_image"})(image=IMAGE, other=other)
     np.testing.assert_array_equal(result["other"], other[:, ::-1], strict=True)
+
+
+def test_a_target_image_that_an_op_cannot_take_is_named():
+    spec = ab.Spec([ab.Normalize([100, 110, 120], [50, 50, 50])], targets={"grey": "target_image"})
+    with pytest.raises(ab.DataError, match=r"'grey'.*3 channels"):
+        ab.build(spec)({"images": np.zeros((2, 8, 8, 3), np.uint8), "grey": np.zeros((2, 8, 8, 1), np.uint8)})

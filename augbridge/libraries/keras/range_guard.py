@@ -21,6 +21,7 @@ import numpy as np
 
 from augbridge.core import keras_internals, tensorflow_internals
 from augbridge.core.arrays import Array
+from augbridge.core.batch import IMAGE_KINDS, Batch, kind_of
 from augbridge.core.errors import DataError
 from augbridge.core.optional import require
 from augbridge.core.ranges import Pair
@@ -51,8 +52,15 @@ class RangeGuard:
         self._next_read = 0.0
         weakref.finalize(layer, self._warn_if_unreported)
 
-    def inspect(self, xp: TensorNamespace, images: Array, training: bool) -> Array | None:
-        """Check an (N, H, W, C) batch. Where it cannot raise, this gives a tensor: whether it is wrong."""
+    def inspect(self, xp: TensorNamespace, batch: Batch, training: bool) -> Array | None:
+        """Check all of a batch's images. Where it cannot raise, this gives a tensor: whether any is wrong."""
+        wrong = self._inspect(xp, batch.images, training)
+        for pictures in (value for key, value in batch.targets.items() if kind_of(key) in IMAGE_KINDS):
+            also = self._inspect(xp, xp.reshape(pictures, (-1, *xp.shape(pictures)[-3:])), training)
+            wrong = also if wrong is None else wrong if also is None else wrong | also
+        return wrong
+
+    def _inspect(self, xp: TensorNamespace, images: Array, training: bool) -> Array | None:
         dtype = dtype_of(xp, images)
         if self._check.always_fits(dtype) or keras_internals.is_building():
             return None

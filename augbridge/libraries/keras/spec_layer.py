@@ -122,7 +122,7 @@ class SpecLayer:
             values = self._after_first_checks(xp, schema, values)
         read = formats.read_after_checks if training and xp.in_plain_graph() else formats.read
         batch = read(xp, schema, values)
-        wrong = self._range_guard.inspect(xp, batch.images, training) if self._range_guard else None
+        wrong = self._range_guard.inspect(xp, batch, training) if self._range_guard else None
         self._check_targets(xp, schema, values)
         results = formats.write(xp, schema, self.augment(xp, batch, training), values)
         for key in (key for key in results if _is_image(schema, key)):
