@@ -15,7 +15,8 @@ from augbridge.core import keras_cv_internals, keras_internals
 
 
 def test_an_editor_sees_every_public_name():
-    tree = ast.parse(Path(ab.__file__).read_text("utf-8"))
+    source = Path(ab.__file__).read_text("utf-8")
+    tree = ast.parse(source.replace("from augbridge.ops import *", Path(ab.ops.__file__).read_text("utf-8")))
     imported = {
         alias.name for node in ast.walk(tree) if isinstance(node, ast.ImportFrom) for alias in node.names
     }
