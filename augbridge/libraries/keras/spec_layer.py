@@ -1,6 +1,5 @@
 """What all of our Keras layers share. Importing this module loads Keras."""
 
-import sys
 from collections.abc import Mapping
 from typing import Any
 
@@ -11,7 +10,12 @@ from augbridge.core.arrays import NUMPY, Array
 from augbridge.core.batch import Batch
 from augbridge.core.errors import DataError
 from augbridge.core.optional import require
-from augbridge.engines.graph.namespaces import TensorNamespace, namespace_for, tensorflow_namespace
+from augbridge.engines.graph.namespaces import (
+    TensorNamespace,
+    is_tensorflow_loaded,
+    namespace_for,
+    tensorflow_namespace,
+)
 from augbridge.libraries.keras.range_guard import RangeGuard
 from augbridge.spec import Spec
 from augbridge.targets import checks, formats, ragged, shapes
@@ -51,7 +55,7 @@ class SpecLayer:
     def __call__(self, inputs: Any, *others: Any, **options: Any) -> Any:
         if others:
             raise DataError(f"The layer takes one argument: images, a dict or a tuple. {_IN_A_DATASET}.")
-        if "tensorflow" in sys.modules:
+        if is_tensorflow_loaded():
             return tensorflow_namespace().call_as_written(self._call_on_sample, inputs, options)
         return self._call_on_sample(inputs, options)
 

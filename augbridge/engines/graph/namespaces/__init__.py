@@ -26,7 +26,12 @@ def keras_namespace() -> TensorNamespace:
     )
 
 
+def is_tensorflow_loaded() -> bool:
+    """A folder that an uninstalled TensorFlow has left behind imports too, as an empty module."""
+    return hasattr(sys.modules.get("tensorflow"), "Tensor")
+
+
 def namespace_for(tensor: Any) -> TensorNamespace:
     """TensorFlow's namespace for its tensors, as inside tf.data, and that of Keras for anything else."""
-    tf = sys.modules.get("tensorflow")
-    return tensorflow_namespace() if tf and isinstance(tensor, tf.Tensor) else keras_namespace()
+    is_theirs = is_tensorflow_loaded() and isinstance(tensor, tensorflow_namespace().ops.Tensor)
+    return tensorflow_namespace() if is_theirs else keras_namespace()
