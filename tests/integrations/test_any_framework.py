@@ -129,7 +129,9 @@ class Subclassed(keras.Model):
 
     def __init__(self, spec):
         super().__init__()
-        self.augment, self.head = ab.as_layer(spec, seed=0), keras.layers.Dense(1)
+        self.augment = ab.as_layer(spec, seed=0)
+        # Random weights may already fit, and then the loss cannot fall.
+        self.head = keras.layers.Dense(1, kernel_initializer="zeros")
 
     def call(self, inputs, training=None):
         return self.head(keras.ops.mean(self.augment(inputs, training=training), (1, 2)))
