@@ -28,6 +28,8 @@ MASK_KINDS = frozenset({"mask", "masks", "box_masks"})
 PICTURE_KINDS = STACK_KINDS | {"image", "target_image", "mask"}
 IMAGE_KINDS = frozenset({"image", "frames"})
 """Pictures that get every op, and so need the images' value range."""
+PIXEL_KINDS = IMAGE_KINDS | {"images", "target_image"}
+"""All pictures but masks. "images" is the kind of the main image in a schema."""
 MASK_PREFIX = "mask:"
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from augbridge.augmenter import build
 from augbridge.core.arrays import Array
-from augbridge.core.batch import STACK_KINDS, Batch, kind_of
+from augbridge.core.batch import PIXEL_KINDS, STACK_KINDS, Batch, kind_of
 from augbridge.core.draws import derive_seed, sample_keys
 from augbridge.core.optional import require
 from augbridge.engines.graph.namespaces import tensorflow_namespace
@@ -15,7 +15,7 @@ from augbridge.integrations.tf_numbering import first_epoch
 from augbridge.runtime.tensors import TensorExecutor
 from augbridge.spec import Spec
 from augbridge.targets import checks, formats
-from augbridge.targets.schema import PIXEL_KINDS, Schema, Values
+from augbridge.targets.schema import Schema, Values
 from augbridge.targets.shapes import describe
 
 Sizes: TypeAlias = dict[str, Array]

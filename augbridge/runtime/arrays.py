@@ -6,7 +6,15 @@ from weakref import WeakValueDictionary
 
 import numpy as np
 
-from augbridge.core.batch import MASK_KINDS, PICTURE_KINDS, Batch, Pictures, joined, kind_of, name_of, stacked
+from augbridge.core.batch import (
+    PIXEL_KINDS,
+    Batch,
+    Pictures,
+    joined,
+    kind_of,
+    name_of,
+    stacked,
+)
 from augbridge.core.draws import Samples
 from augbridge.core.errors import DataError
 from augbridge.core.value_range import RangeCheck
@@ -126,7 +134,7 @@ class ArrayExecutor:
 
     def _checked_image_keys(self, keys: tuple[str, ...]) -> list[str]:
         check_mask_fills(self.spec, keys)
-        return [key for key in keys if kind_of(key) in PICTURE_KINDS - MASK_KINDS]
+        return [key for key in keys if kind_of(key) in PIXEL_KINDS]
 
     def _by_route(self, batch: Batch, samples: Samples, dtypes: Dtypes, needs: Needs) -> Batch:
         """Runs each sample through the leaves that it has drawn, together with those that drew the same."""

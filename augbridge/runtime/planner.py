@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple, TypeAlias
 import numpy as np
 
 from augbridge.core.arrays import NUMPY, Array
-from augbridge.core.batch import Batch, kind_of
+from augbridge.core.batch import PIXEL_KINDS, Batch, kind_of
 from augbridge.core.draws import Draws
 from augbridge.core.frame import Frame
 from augbridge.ops.base import Op, nested
@@ -80,7 +80,7 @@ def segments_of(leaves: Sequence[Leaf], backend: Backend) -> list[list[int]]:
 
 
 def needs_of(batch: Batch) -> Needs:
-    if any(kind_of(key) in ("image", "frames", "target_image") for key in batch.targets):
+    if any(kind_of(key) in PIXEL_KINDS for key in batch.targets):
         return "every draw"
     return "geometry" if batch.has_places else "nothing"
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from augbridge.core.arrays import Array, Size
-from augbridge.core.batch import MASK_KINDS, PICTURE_KINDS, Batch, kind_of
+from augbridge.core.batch import PICTURE_KINDS, PIXEL_KINDS, Batch, kind_of
 from augbridge.core.draws import Draws, Samples
 from augbridge.core.errors import DataError
 from augbridge.core.primitives import Primitive, Warp
@@ -68,7 +68,7 @@ class TensorExecutor:
         check_mask_fills(self.spec, batch.targets)
         stages = self._stages_for_objects if batch.has_objects else self._stages
         dtypes = {"images": dtype}
-        for key in (key for key in batch.targets if kind_of(key) in PICTURE_KINDS - MASK_KINDS):
+        for key in (key for key in batch.targets if kind_of(key) in PIXEL_KINDS):
             own = xp.dtype(batch.targets[key])
             dtypes[key] = dtype if dtype == "float32" or own == xp.dtype(batch.images) else own
         for stage in stages:

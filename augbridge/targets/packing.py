@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from augbridge.core import pixels
-from augbridge.core.batch import STACK_KINDS, Batch, Pictures, stacked
+from augbridge.core.batch import PIXEL_KINDS, STACK_KINDS, Batch, Pictures, stacked
 from augbridge.core.errors import DataError
 from augbridge.targets import checks, formats
 from augbridge.targets.deciding import Schemas
 from augbridge.targets.on_arrays import TAPED_ARRAYS
-from augbridge.targets.schema import PIXEL_KINDS, Entry, Schema, Values
+from augbridge.targets.schema import Entry, Schema, Values
 
 # The shape of one row where no image has any, and what rows are padded with. -1 is a missing keypoint.
 _COLUMNS = {"boxes": (4,), "keypoints": (2,)}

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple, Self, TypeAlias
 
-from augbridge.core.batch import PICTURE_KINDS
+from augbridge.core.batch import PICTURE_KINDS, PIXEL_KINDS
 from augbridge.core.errors import DataError
 from augbridge.spec import Spec
 from augbridge.targets.leaves import Path, at, replaced
@@ -12,8 +12,6 @@ from augbridge.targets.leaves import Path, at, replaced
 Values: TypeAlias = dict[str, Any]
 """The entries that a spec acts on, flat. The keys are "images", "boxes", "box_valid", "keypoints",
 "keypoint_visible", and those of a `Batch` for pictures, rows and labels, such as "mask:depth"."""
-
-PIXEL_KINDS = frozenset({"images", "image", "frames", "target_image"})
 
 
 class Entry(NamedTuple):

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-from augbridge.core.batch import STACK_KINDS
+from augbridge.core.batch import PIXEL_KINDS, STACK_KINDS
 from augbridge.core.errors import DataError
 from augbridge.core.primitives import Mix
 from augbridge.ops.base import nested
@@ -12,7 +12,7 @@ from augbridge.ops.choice import Choice
 from augbridge.spec import Spec
 from augbridge.targets.formats import padded_dtype
 from augbridge.targets.leaves import Shape, form_of
-from augbridge.targets.schema import PIXEL_KINDS, Schema, Values
+from augbridge.targets.schema import Schema, Values
 
 
 def picture_shape(schema: Schema, values: Values, key: str | None = None) -> Shape:

@@ -7,7 +7,7 @@ import numpy as np
 
 from augbridge.core import keras_internals, pixels
 from augbridge.core.arrays import NUMPY, Array
-from augbridge.core.batch import Batch
+from augbridge.core.batch import PIXEL_KINDS, Batch
 from augbridge.core.errors import DataError
 from augbridge.core.optional import require
 from augbridge.engines.graph.namespaces import (
@@ -21,7 +21,7 @@ from augbridge.spec import Spec
 from augbridge.targets import checks, formats, ragged, shapes
 from augbridge.targets.deciding import schema_of
 from augbridge.targets.leaves import Path, Shape, at, replaced
-from augbridge.targets.schema import PIXEL_KINDS, Entry, Schema, Values
+from augbridge.targets.schema import Entry, Schema, Values
 
 keras = require("keras")
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from augbridge.core.arrays import Size
 from augbridge.core.batch import (
-    MASK_KINDS,
     PICTURE_KINDS,
+    PIXEL_KINDS,
     STACK_KINDS,
     Batch,
     Pictures,
@@ -57,7 +57,7 @@ class Stage:
 
     def _keys_of_pictures(self, keys: tuple[str, ...]) -> list[str]:
         """Those that this stage may change."""
-        kinds = PICTURE_KINDS if self.section.moves_pixels else PICTURE_KINDS - MASK_KINDS
+        kinds = PICTURE_KINDS if self.section.moves_pixels else PIXEL_KINDS
         return [key for key in keys if kind_of(key) in kinds]
 
     def _subject(self, key: str, pictures: Pictures, images: Pictures) -> Subject:
