@@ -120,7 +120,7 @@ class Record:
 @_cache
 def parameters(record: type) -> list[dataclasses.Field[Any]]:
     """The record's fields: its own first, and those that every op has last."""
-    own = vars(record).get("__annotations__", {})
+    own = inspect.get_annotations(record)
     return sorted(
         dataclasses.fields(record), key=lambda f: (bool(f.kw_only), bool(f.kw_only) and f.name not in own)
     )
