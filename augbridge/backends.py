@@ -1,25 +1,10 @@
 """The registry of backends. The libraries add theirs when augbridge is imported."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 from augbridge.core.errors import SpecError, suggest
-from augbridge.core.optional import require
-from augbridge.runtime.backend import Backend as RunningBackend
-from augbridge.runtime.backend import Runner, in_one_part
+from augbridge.runtime.backend import Backend, Runner, in_one_part
 from augbridge.spec import Section, Spec
-
-
-@dataclass(frozen=True)
-class Backend(RunningBackend):
-    """Adds what `build` and `as_layer` need to know."""
-
-    libraries: tuple[str, ...] = ()
-    makes_layers: bool = False
-
-    def check_installed(self) -> None:
-        for library in self.libraries:
-            require(library)
 
 
 def _graph(section: Section) -> Runner:

@@ -72,7 +72,7 @@ def _fills_with_value(fill: str, ops: Sequence[Op]) -> bool:
     return "constant" in (fill, *(getattr(each, "fill", None) for op in ops for each in nested(op)))
 
 
-class Step(NamedTuple):
+class PlacedOp(NamedTuple):
     """An op, with what is known of the images before and after it."""
 
     op: Op
@@ -142,7 +142,7 @@ class Spec(Record):
     def fit(self, data: Any) -> Self:
         """A spec whose `Normalize` and `ZCAWhiten` have the statistics that they lacked.
 
-        `data` is an array of images, or a finite collection of images, batches or (images, labels) pairs,
+        `data` is an array of images, or a finite collection of the samples or batches that `build` takes,
         such as a list or a tf.data.Dataset. Each op sees them as they reach it outside training.
         """
         if isinstance(data, Iterator) and not hasattr(data, "__len__"):
@@ -203,11 +203,11 @@ class Spec(Record):
         )
         return Frame(height, width, channels, self.value_range, sampling)
 
-    def steps(self, height: Size = None, width: Size = None, channels: int | None = None) -> list[Step]:
+    def steps(self, height: Size = None, width: Size = None, channels: int | None = None) -> list[PlacedOp]:
         """Follow images of this shape through the ops. Raises if an op cannot take them."""
         steps, frame = [], self.entry(height, width, channels)
         for position, op in enumerate(self.ops):
-            steps.append(Step(op, frame, frame := output_of(op, frame), position))
+            steps.append(PlacedOp(op, frame, frame := output_of(op, frame), position))
         return steps
 
     def output(self, height: Size = None, width: Size = None, channels: int | None = None) -> Frame:

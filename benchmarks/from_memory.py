@@ -20,7 +20,7 @@ from cases import Case, Data, Rival, ours, specs
 from timing import contenders, rates
 
 import augbridge as ab
-from augbridge.comparing.samples import PHOTOS
+from augbridge.comparing.specimens import PHOTOS
 
 AXES: dict[str, list[Any]] = {
     "through": ["batch", "image", "flow", "map_dataset", "layer"],

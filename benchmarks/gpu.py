@@ -21,7 +21,7 @@ import numpy as np
 from timing import load_photos, rates
 
 import augbridge as ab
-from augbridge.comparing.samples import PHOTOS
+from augbridge.comparing.specimens import PHOTOS
 
 Rival = Callable[[], Any]
 MEAN, STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
@@ -74,9 +74,8 @@ def torchvision(name: str, size: int) -> Callable[[Any], Any]:
         "imagenet": [v2.RandomResizedCrop(size, antialias=False), v2.ColorJitter(0.4, 0.4, 0.4)],
     }
     each = v2.Compose([v2.RandomHorizontalFlip(), *steps[name]])
-    units = v2.Compose(
-        [v2.ToDtype(torch.float32, scale=True), *[v2.Normalize(MEAN, STD)] * (name != "caltech")]
-    )
+    to_unit = v2.ToDtype(torch.float32, scale=True)
+    units = to_unit if name == "caltech" else v2.Compose([to_unit, v2.Normalize(MEAN, STD)])
     return lambda images: units(torch.stack([each(image) for image in images]))
 
 

@@ -36,6 +36,7 @@ def _normalize(channels: int) -> Any:
 def albumentations_preset(name: str, height: int = 224, width: int = 224, channels: int = 3) -> list[Any]:
     """Where Albumentations can do a preset in fewer warps than the spec has, it may."""
     caltech = {"scale": (0.83, 1.25), "translate_percent": _SHIFT, "rotate": (-30, 30), "shear": (-0.2, 0.2)}
+    hue_and_saturation = [A.HueSaturationValue(9, 0, 0, p=0.3), A.HueSaturationValue(0, 40, 0, p=0.5)]
     return {
         "caltech": [
             A.Affine(**caltech, border_mode=cv2.BORDER_REPLICATE, p=1),
@@ -57,7 +58,7 @@ def albumentations_preset(name: str, height: int = 224, width: int = 224, channe
             _gain_and_offset(0.3, 0, 0.5),
             _gain_and_offset(0, 0.15, 0.5),
             A.Sharpen(p=0.3),
-            *[A.HueSaturationValue(9, 0, 0, p=0.3), A.HueSaturationValue(0, 40, 0, p=0.5)] * (channels == 3),
+            *(hue_and_saturation if channels == 3 else []),
             _cutout(0.3),
             A.ToFloat(),
         ],

@@ -75,7 +75,7 @@ def _shared_layers(layers: Any, height: int, width: int) -> Table:
 
 def _with_long_presets(table: Table, channels: int) -> Table:
     """Layers have no `p`, so `stateless` gets the five ops that an image meets most often."""
-    colour = ["Saturation"] * (channels == 3)
+    colour = ["Saturation"] if channels == 3 else []
     presets = {
         "stateless": ["Rotate", "Shift", "Contrast", "Brightness", *colour, "Rescale"],
         "heavy": [

@@ -120,10 +120,8 @@ def render():
         ]
         lines.append("|---|---|---|---|")
         lines += [f"| `{name}` | {' | '.join(row[1:])} |" for name, row in found.items() if name not in plain]
-        lines += [
-            "",
-            f"These have no op, and run as `Native`: {', '.join(f'`{name}`' for name in plain)}.",
-        ] * bool(plain)
+        if plain:
+            lines += ["", f"These have no op, and run as `Native`: {', '.join(f'`{n}`' for n in plain)}."]
     return "\n".join(lines) + "\n"
 
 

@@ -10,7 +10,7 @@ from PIL import Image, ImageDraw, ImageFont
 import augbridge as ab
 from augbridge.backends import BACKENDS
 from augbridge.comparing.pictures import Levels, draw
-from augbridge.comparing.samples import take_sample
+from augbridge.comparing.specimens import take_specimens
 from augbridge.core.records import parameters
 from augbridge.ops.examples import examples
 
@@ -101,7 +101,7 @@ def page():
 
 def gallery(across=10, side=128):
     """Each example with `p=1`, in one of its stronger draws."""
-    wide = take_sample(None, ab.Spec(), 4, (200, 260)).images
+    wide = take_specimens(None, ab.Spec(), 4, (200, 260)).images
     cells = [("input", draw({"images": wide[1]}, Levels(0, 255)))]
     for op in (enlarged(op, 4) for op in by_family() if not ab.Spec([op]).normalizes):
         augment = ab.build(ab.Spec([op.replace(p=1)], fill="constant"), seed=0)

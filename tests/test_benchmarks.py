@@ -9,7 +9,7 @@ from pathlib import Path
 from catalogue import RUNNABLE, name_of
 
 import augbridge as ab
-from augbridge.comparing.samples import PHOTOS
+from augbridge.comparing.specimens import PHOTOS
 
 BENCHMARKS = Path(__file__).parents[1] / "benchmarks"
 

@@ -42,8 +42,8 @@ _STATES = {"same": "works", "different": "does not behave as augbridge assumes",
 def compare(
     folder: options.Folder = None,
     spec: options.SpecNames = None,
-    backend: options.Backends = None,
-    size: options.Size = (224, 224),
+    backend: options.BackendNames = None,
+    size: options.HeightAndWidth = (224, 224),
     grey: options.Grey = False,
     seed: options.Seed = 0,
     quick: Annotated[bool, typer.Option("--quick", help="Take fewer draws, and time `build` alone.")] = False,
@@ -76,7 +76,7 @@ def train(
     validation: Annotated[
         Path | None, typer.Option(help="A folder like FOLDER. Default: a fifth of it.")
     ] = None,
-    size: options.Size = (64, 64),
+    size: options.HeightAndWidth = (64, 64),
     grey: options.Grey = False,
     epochs: Annotated[int, typer.Option(min=1)] = 20,
     seeds: Annotated[int, typer.Option(min=1, help="How many times each arm is trained.")] = 3,
@@ -120,7 +120,7 @@ def small_network(classes: int) -> Any:
     return model
 
 
-def doctor(backend: options.Backends = None) -> None:
+def doctor(backend: options.BackendNames = None) -> None:
     """List the libraries and devices, and check each backend against the spec's meaning.
 
     Exits with 1 if a backend that is installed does not work.

@@ -14,7 +14,7 @@ from augbridge.cli import options
 from augbridge.cli.options import printable, read_spec
 from augbridge.comparing.pictures import SIDE, Levels, draw, encoded, result_levels
 from augbridge.comparing.progress import progress_bar
-from augbridge.comparing.samples import pictures_of, take_sample
+from augbridge.comparing.specimens import pictures_of, take_specimens
 from augbridge.core.draws import derive_seed
 from augbridge.core.errors import DataError, SpecError
 from augbridge.core.writing import write_atomically
@@ -33,10 +33,10 @@ _RECORD = ".augbridge.json"
 def preview(
     folder: options.Folder = None,
     spec: options.SpecName = "caltech",
-    backend: options.Backend = "cpu",
+    backend: options.BackendName = "cpu",
     images: Annotated[int, typer.Option(min=1, max=100, help="The rows of the sheet.")] = 4,
     copies: Annotated[int, typer.Option(min=1, max=100, help="The draws of each image.")] = 6,
-    size: options.Size = (224, 224),
+    size: options.HeightAndWidth = (224, 224),
     grey: options.Grey = False,
     seed: options.Seed = 0,
     output: Annotated[Path, typer.Option(help="A PNG or JPEG file.")] = Path("augbridge-preview.png"),
@@ -46,14 +46,15 @@ def preview(
         raise SpecError(f"Cannot tell the format of {output}. End its name with .png or .jpg.")
     loaded = read_spec(spec)
     augment = build(loaded, backend, seed=seed)
-    sample = take_sample(folder, loaded, images, size, "grayscale" if grey else "rgb")
-    levels = result_levels(loaded, sample.images)
-    columns = [[draw(picture, Levels(*loaded.value_range)) for picture in sample.pictures]]
+    specimens = take_specimens(folder, loaded, images, size, "grayscale" if grey else "rgb")
+    levels = result_levels(loaded, specimens.images)
+    columns = [[draw(picture, Levels(*loaded.value_range)) for picture in specimens.pictures]]
     columns += [
-        [draw(picture, levels) for picture in pictures_of(augment(sample.as_batch()))] for _ in range(copies)
+        [draw(picture, levels) for picture in pictures_of(augment(specimens.as_batch()))]
+        for _ in range(copies)
     ]
     across, down = SIDE + _GAP, max(cell.height for column in columns for cell in column) + _GAP
-    sheet = Image.new("RGB", (len(columns) * across + 3 * _GAP, len(sample.names) * down + _GAP), "white")
+    sheet = Image.new("RGB", (len(columns) * across + 3 * _GAP, len(specimens.names) * down + _GAP), "white")
     for x, column in enumerate(columns):
         for y, cell in enumerate(column):
             sheet.paste(cell, (x * across + (3 if x else 1) * _GAP, y * down + _GAP))
@@ -83,7 +84,7 @@ def apply(
     destination: Annotated[Path, typer.Argument(metavar="DST", help="Gets the same subfolders.")],
     spec: options.SpecName = "caltech",
     copies: Annotated[int, typer.Option(min=1, max=10_000, help="The draws of each image.")] = 1,
-    backend: options.Backend = "cpu",
+    backend: options.BackendName = "cpu",
     grey: options.Grey = False,
     seed: options.Seed = 0,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace files that exist.")] = False,

@@ -21,13 +21,13 @@ SpecArgument: TypeAlias = Annotated[str, typer.Argument(help=_HELP)]
 Folder: TypeAlias = Annotated[
     Path | None, typer.Argument(help="A folder of images, or one image. Default: sample photos.")
 ]
-Backend: TypeAlias = Annotated[str, typer.Option(help=f"One of: {', '.join(BACKENDS)}.")]
-Size: TypeAlias = Annotated[
+BackendName: TypeAlias = Annotated[str, typer.Option(help=f"One of: {', '.join(BACKENDS)}.")]
+HeightAndWidth: TypeAlias = Annotated[
     tuple[int, int], typer.Option(min=1, max=MAX_SIDE, metavar="HEIGHT WIDTH", help="The size of the images.")
 ]
 Grey: TypeAlias = Annotated[bool, typer.Option("--grey", help="Read the images as one channel.")]
 Seed: TypeAlias = Annotated[int, typer.Option(help="The same seed gives the same draws.")]
-Backends: TypeAlias = Annotated[list[str] | None, typer.Option(help="Only this one. Repeat for more.")]
+BackendNames: TypeAlias = Annotated[list[str] | None, typer.Option(help="Only this one. Repeat for more.")]
 Report: TypeAlias = Annotated[Path, typer.Option(help="An HTML file, or a JSON file for the figures alone.")]
 
 

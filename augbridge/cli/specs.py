@@ -20,7 +20,7 @@ def explain(
     backend: Annotated[
         list[str] | None, typer.Option("--backend", "--to", help="Only this one. Repeat for more.")
     ] = None,
-    size: options.Size = (224, 224),
+    size: options.HeightAndWidth = (224, 224),
     stock: Annotated[bool, typer.Option("--stock", help="Approximate instead of bridging.")] = False,
 ) -> None:
     """Say, op by op, what SPEC becomes in each library and how faithfully."""
@@ -32,7 +32,7 @@ def explain(
 def translate(
     spec: options.SpecArgument,
     to: Annotated[str, typer.Option(help=f"The library: {', '.join(LIBRARIES)}.")],
-    size: options.Size = (224, 224),
+    size: options.HeightAndWidth = (224, 224),
 ) -> None:
     """Print SPEC as Python that needs only the library. Comments name each approximation."""
     typer.echo(exporting.to_code(read_spec(spec), to, image_size=size), nl=False)

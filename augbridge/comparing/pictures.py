@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image, ImageColor, ImageDraw
 
 from augbridge.augmenter import build
-from augbridge.comparing.samples import Picture
+from augbridge.comparing.specimens import Picture
 from augbridge.core.roles import BoxFormat
 from augbridge.data.saving import as_picture
 from augbridge.ops.normalization import LinearUnits, Normalization

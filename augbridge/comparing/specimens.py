@@ -29,7 +29,7 @@ Picture: TypeAlias = dict[str, np.ndarray]
 
 
 @dataclass(frozen=True)
-class Sample:
+class Specimens:
     names: list[str]
     pictures: list[Picture]
 
@@ -41,9 +41,9 @@ class Sample:
         return {key: [picture[key] for picture in self.pictures] for key in self.pictures[0]}
 
 
-def take_sample(
+def take_specimens(
     data: Any, spec: Spec, count: int, size: tuple[int, int] | None = None, color_mode: ColorMode = "rgb"
-) -> Sample:
+) -> Specimens:
     """Up to `count` images of one size. Files, and images that differ in size, are resized."""
     if data is None or isinstance(data, str | os.PathLike):
         return _read(Path(data or PHOTOS), spec, count, size or DEFAULT_SIZE, color_mode)
@@ -55,19 +55,19 @@ def take_sample(
         op = Resize(*size or DEFAULT_SIZE, antialias=True, interpolation="bilinear")
         resize = build(spec.with_ops([op]))
         pictures = [pictures_of(resize(picture))[0] for picture in pictures]
-    sample = Sample([f"image {number}" for number in range(len(pictures))], pictures)
-    RangeCheck(spec.value_range)(sample.images)
-    return sample
+    specimens = Specimens([f"image {number}" for number in range(len(pictures))], pictures)
+    RangeCheck(spec.value_range)(specimens.images)
+    return specimens
 
 
-def _read(path: Path, spec: Spec, count: int, size: tuple[int, int], color_mode: ColorMode) -> Sample:
+def _read(path: Path, spec: Spec, count: int, size: tuple[int, int], color_mode: ColorMode) -> Specimens:
     from augbridge.data.decoding import read_image
 
     folder, paths = (path.parent, [path]) if path.is_file() else (path, find_images(path))
     paths = paths[:: max(1, len(paths) // count)][:count]
     images = (read_image(each, size, color_mode, "bilinear").pixels for each in paths)
     names = [each.relative_to(folder).as_posix() for each in paths]
-    return Sample(names, [{"images": in_range(image, spec.value_range)} for image in images])
+    return Specimens(names, [{"images": in_range(image, spec.value_range)} for image in images])
 
 
 def pictures_of(element: Any) -> list[Picture]:

@@ -84,7 +84,7 @@ def _callers() -> Iterator[FrameType]:
         yield frame
 
 
-class Reader(NamedTuple):
+class ModelCall(NamedTuple):
     """The call of a model's method that is reading data."""
 
     method: str
@@ -93,7 +93,7 @@ class Reader(NamedTuple):
     """Whether it only wants a batch to build the model from."""
 
 
-def current_reader() -> Reader | None:
+def current_model_call() -> ModelCall | None:
     """None outside `fit`, `evaluate` and `predict`, and while `fit` sets up its validation data."""
     inner = []
     for frame in _callers():
@@ -105,5 +105,5 @@ def current_reader() -> Reader | None:
         elif method == "fit" and "__init__" in inner and "epoch_iterator" in frame.f_locals:
             return None
         else:
-            return Reader(method, frame.f_locals, any(name.endswith("symbolic_build") for name in inner))
+            return ModelCall(method, frame.f_locals, any(name.endswith("symbolic_build") for name in inner))
     return None

@@ -1,16 +1,14 @@
 """Checks that images lie in the `value_range` that their spec declares."""
 
 from collections.abc import Sequence
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
 from augbridge.core.arrays import Array
+from augbridge.core.batch import Pictures, name_of
 from augbridge.core.errors import DataError
 from augbridge.core.ranges import Pair
-
-Images: TypeAlias = np.ndarray | Sequence[np.ndarray]
-"""An (N, H, W, C) array, or a list of (H, W, C) arrays of one dtype."""
 
 # Of an image with more values than this, only evenly spread rows are read.
 _MOST_VALUES = 2**20
@@ -47,7 +45,8 @@ class RangeCheck:
         integers = map(np.dtype, np.typecodes["AllInteger"])
         self._filling_dtypes = {dtype for dtype in integers if _limits(dtype) == (self.low, self.high)}
 
-    def __call__(self, images: Images) -> None:
+    def __call__(self, images: Pictures, key: str = "images") -> None:
+        """`key` is their place in a `Batch`, which an error names if they are further images."""
         if not len(images):
             return
         dtype = (images if isinstance(images, np.ndarray) else images[0]).dtype
@@ -67,7 +66,7 @@ class RangeCheck:
             if most > least:
                 self.confirmed.add(dtype)
         elif least or most:
-            self._check_whole(images, dtype, confirmed)
+            self._check_whole(key, images, dtype, confirmed)
 
     def always_fits(self, dtype: np.dtype) -> bool:
         """Whether the range is exactly that of an integer dtype, which leaves nothing to check."""
@@ -100,23 +99,27 @@ class RangeCheck:
     def confirms(self, least: Array, most: Array, dtype: np.dtype) -> Array:
         return (most > least) & ~(self.is_outside(least, most, dtype) | self.is_faint(least, most, dtype))
 
-    def complaint(self, found: str, likely: Pair = (0, 1)) -> str:
+    def complaint(self, key: str, found: str, likely: Pair = (0, 1)) -> str:
+        problem = f"The spec has value_range=({self.low:g}, {self.high:g}), but {found}."
+        if not (name := name_of(key)):
+            return f"{problem} Declare their range, as in Spec(..., value_range={likely}), or convert them."
         return (
-            f"The spec has value_range=({self.low:g}, {self.high:g}), but {found}. Declare their range, "
-            f"as in Spec(..., value_range={likely}), or convert the images."
+            f"{name!r} gets every op, so it needs the images' range. {problem} Convert them, or give them "
+            f'another role, as in Spec(..., targets={{{name!r}: "target_image"}}).'
         )
 
-    def _check_whole(self, images: Images, dtype: np.dtype, confirmed: bool) -> None:
+    def _check_whole(self, key: str, images: Pictures, dtype: np.dtype, confirmed: bool) -> None:
         least, most = map(np.float64, _extremes(images))
         if not np.isfinite([least, most]).all():
-            raise DataError("The images hold NaN or infinity. Replace those values, as with np.nan_to_num.")
+            whose = f"The images in {name_of(key)!r}" if name_of(key) else "The images"
+            raise DataError(f"{whose} hold NaN or infinity. Replace those values, as with np.nan_to_num.")
         if self.confirms(least, most, dtype):
             self.confirmed.add(dtype)
             return
         shaded = np.array([((image != 0) & (image != 1)).any() for image in images])
         if self.is_wrong(Survey(least, most, np.intp(len(shaded)), shaded.sum()), dtype, np.bool_(confirmed)):
             found = f"these {dtype} images hold {least:g} to {most:g}"
-            raise DataError(self.complaint(found, _likely_range(dtype, least, most)))
+            raise DataError(self.complaint(key, found, _likely_range(dtype, least, most)))
 
 
 def rows_to_read(count: int, shape: Sequence[int], dtype: np.dtype, confirmed: bool) -> slice:
@@ -128,7 +131,7 @@ def rows_to_read(count: int, shape: Sequence[int], dtype: np.dtype, confirmed: b
     return slice((height - 1) % step // 2, None, step)
 
 
-def _extremes(images: Images) -> tuple[Array, Array]:
+def _extremes(images: Pictures) -> tuple[Array, Array]:
     """The least and the greatest value, or NaN if there is one."""
     if len(images) == 1:
         values = images[0]

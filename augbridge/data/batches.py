@@ -16,7 +16,7 @@ from augbridge.data.labels import Labels
 from augbridge.data.options import FlowOptions
 from augbridge.data.prefetch import map_ahead
 from augbridge.data.saving import ImageSaver
-from augbridge.data.sources import Images
+from augbridge.data.sources import ImageSource
 from augbridge.data.splitting import batch_bounds
 from augbridge.spec import Spec
 from augbridge.targets import checks, formats
@@ -35,7 +35,7 @@ class Batches:
         self,
         spec: Spec,
         options: FlowOptions,
-        images: Images,
+        images: ImageSource,
         labels: Labels,
         ids: np.ndarray,
         count: int,

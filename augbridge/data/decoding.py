@@ -10,7 +10,7 @@ from PIL import ExifTags, Image, ImageOps
 
 from augbridge.core.errors import DataError
 from augbridge.data.files import PathLike
-from augbridge.data.options import ColorMode, Resampling
+from augbridge.data.options import ColorMode, ResizeFilter
 
 MAX_PIXELS = 2**30
 """OpenCV refuses more from the header alone. The largest cameras and A3 scans stay under half of it."""
@@ -56,7 +56,7 @@ def read_image(
     path: PathLike,
     size: tuple[int, int] | None = None,
     color_mode: ColorMode = "rgb",
-    interpolation: Resampling = "nearest",
+    interpolation: ResizeFilter = "nearest",
     keep_aspect_ratio: bool = False,
 ) -> Decoded:
     """The picture in a file as uint8 (height, width, channels), resized to `size` = (height, width).

@@ -89,9 +89,9 @@ class KerasInput:
 
 def _current_fit() -> _Fit | None:
     """None where Keras reads for `evaluate`, `predict` or the validation inside `fit`."""
-    if not (reader := keras_internals.current_reader()):
+    if not (call := keras_internals.current_model_call()):
         return None
-    method, given, peeking = reader
+    method, given, peeking = call
     if given.get("y") is not None or given.get("sample_weight") is not None:
         raise SpecError(f"Give labels and sample weights to the flow, not to {method}().")
     if method != "fit":

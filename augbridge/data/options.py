@@ -9,7 +9,7 @@ from augbridge.core.errors import SpecError
 from augbridge.core.records import Number, Record, Side, Whole
 
 ColorMode: TypeAlias = Literal["rgb", "rgba", "grayscale"]
-Resampling: TypeAlias = Literal["nearest", "bilinear", "bicubic", "hamming", "box", "lanczos"]
+ResizeFilter: TypeAlias = Literal["nearest", "bilinear", "bicubic", "hamming", "box", "lanczos"]
 Subset: TypeAlias = Literal["training", "validation"]
 SaveFormat: TypeAlias = Literal["png", "jpg", "jpeg", "bmp", "gif", "ppm", "tif", "tiff", "webp"]
 OnError: TypeAlias = Literal["raise", "skip"]
@@ -70,7 +70,7 @@ class FileOptions(Record):
 
     target_size: tuple[Side, Side]
     color_mode: ColorMode
-    interpolation: Resampling
+    interpolation: ResizeFilter
     keep_aspect_ratio: bool
     on_error: OnError
     cache_bytes: Annotated[Whole, Field(ge=0)]

@@ -8,7 +8,7 @@ import numpy as np
 from augbridge.core.ranges import Pair
 
 
-class Images(Protocol):
+class ImageSource(Protocol):
     """A stack of images."""
 
     @property

@@ -1,1 +1,1 @@
-"""A spec inside other frameworks: the Keras layer, Keras's trainers and tf.data."""
+"""A spec inside other frameworks: the Keras layer, tf.data and ImageDataGenerator's hook."""

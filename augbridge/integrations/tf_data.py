@@ -55,15 +55,15 @@ def map_dataset(
     dtype = "float32" if spec.normalizes else values[schema.main].dtype.name
     if backend == "graph":
         shapes.check_channels_known(schema, values)
-        return _Step(schema, seed, in_graph(schema.dense(), seed, dtype), checks_range=True).map(dataset)
-    step = _Step(schema, seed, in_python(schema.dense(), backend, seed, dtype))
+        return _Mapper(schema, seed, in_graph(schema.dense(), seed, dtype), checks_range=True).map(dataset)
+    mapper = _Mapper(schema, seed, in_python(schema.dense(), backend, seed, dtype))
     if schema.batched or not after.has_size or not _can_stack(dataset.element_spec):
-        return step.map(dataset)
+        return mapper.map(dataset)
     largest = max(
         after.height * after.width * after.channels, *(v.shape.num_elements() for v in values.values())
     )
     size = min(max(_GROUP_VALUES // largest, 1), _GROUP_IMAGES)
-    return _map_in_groups(replace(step, schema=schema.dense()), dataset, size)
+    return _map_in_groups(replace(mapper, schema=schema.dense()), dataset, size)
 
 
 def _check_elements(schema: Schema, values: Values, is_dict: bool) -> None:
@@ -83,7 +83,7 @@ def _check_elements(schema: Schema, values: Values, is_dict: bool) -> None:
 
 
 @dataclass(frozen=True)
-class _Step:
+class _Mapper:
     schema: Schema
     seed: int
     transform: Transform
@@ -113,7 +113,7 @@ class _Step:
                 images = tf.reshape(values[: count * share], [count, share, 1, 1])
             else:
                 continue
-            checked = assert_values(RangeCheck(schema.spec.value_range), images, checked)
+            checked = assert_values(RangeCheck(schema.spec.value_range), key, images, checked)
         return checked
 
     def _apply(self, element: Any, epoch: Array, index: Array) -> Any:
@@ -126,10 +126,10 @@ class _Step:
         )
 
 
-def _map_in_groups(step: _Step, dataset: Any, size: int) -> Any:
+def _map_in_groups(mapper: _Mapper, dataset: Any, size: int) -> Any:
     """Stack single images, augment them together, and take them apart again."""
     tf = require("tensorflow")
-    groups = step.map(dataset.batch(size))
+    groups = mapper.map(dataset.batch(size))
 
     def take_apart(*parts: Any) -> Any:
         group = tf.nest.pack_sequence_as(groups.element_spec, tf.nest.flatten(parts))

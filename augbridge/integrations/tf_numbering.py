@@ -7,11 +7,11 @@ from augbridge.core.arrays import Array
 from augbridge.core.draws import MASK, derive_seed
 from augbridge.core.optional import require
 
-Check: TypeAlias = Callable[[Array, Array], Array]
+ElementCheck: TypeAlias = Callable[[Array, Array], Array]
 """Takes an element and whether an earlier one passed, and says whether one has passed now."""
 
 
-def numbered(dataset: Any, seed: int, count: Callable[[Any], Array], check: Check | None) -> Any:
+def numbered(dataset: Any, seed: int, count: Callable[[Any], Array], check: ElementCheck | None) -> Any:
     """A dataset of (element, epoch, index). The index counts images, so batching does not change it."""
     tf = require("tensorflow")
 

@@ -5,7 +5,7 @@ import textwrap
 from dataclasses import dataclass
 
 from augbridge.core.ranges import span
-from augbridge.libraries.reader import Entry
+from augbridge.libraries.reader import ImportedStep
 from augbridge.libraries.translation import sentence
 from augbridge.libraries.traps import Finding
 from augbridge.ops.choice import sequence_in_words
@@ -19,7 +19,7 @@ class Audit:
     """Print it, or read its `findings`. `spec` is what `from_native` gives."""
 
     spec: Spec
-    entries: tuple[Entry, ...]
+    entries: tuple[ImportedStep, ...]
     findings: tuple[Finding, ...]
     notes: tuple[str, ...] = ()
 
@@ -65,7 +65,7 @@ class Audit:
         return f"{count} finding{'s' if count > 1 else ''}:" if count else "It meets no known trap."
 
 
-def _described(entry: Entry) -> str:
+def _described(entry: ImportedStep) -> str:
     words = sequence_in_words(entry.near or entry.ops, entry.before) or "changes no pixel"
     words = sentence((words,), "as documented: " if entry.near else "")
     return f"{words} It stays Native, because {entry.reason.rstrip('.')}." if entry.reason else words

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeAlias, TypeGuard, 
 
 import numpy as np
 
-from augbridge.backends import BACKENDS, Backend
+from augbridge.backends import BACKENDS
 from augbridge.core.arrays import NUMPY
 from augbridge.core.draws import Draws, Samples, derive_seed
 from augbridge.core.primitives import Primitive, Warp
@@ -19,8 +19,8 @@ from augbridge.libraries.matches import ExportRules, Match
 from augbridge.libraries.translation import ImageSize, Request, Row, Translation, Verdict, sentence
 from augbridge.ops.base import nested
 from augbridge.ops.foreign import Foreign
-from augbridge.runtime.backend import Divider, Kernels, Runner
-from augbridge.spec import Section, Step
+from augbridge.runtime.backend import Backend, Divider, Kernels, Runner
+from augbridge.spec import PlacedOp, Section
 
 if TYPE_CHECKING:
     from augbridge.libraries.reader import ImportRules, Reader
@@ -76,7 +76,7 @@ class Library(ABC):
         pairs = zip(request.steps, self.matches(request), strict=True)
         return tuple(self._row(step, match, request.stock) for step, match in pairs)
 
-    def _row(self, step: Step, match: Match, stock_only: bool) -> Row:
+    def _row(self, step: PlacedOp, match: Match, stock_only: bool) -> Row:
         """Turn a rule's match into a verdict."""
         if match.calls is not None and not match.gaps:
             return Row(step, "native", match.calls, sentence(match.notes))
@@ -88,7 +88,7 @@ class Library(ABC):
         note = f"{reason} Runs on {'augbridge' if ours else self.title}'s kernel."
         return Row(step, "bridged", note=note, on_our_kernel=ours)
 
-    def _has_kernel_for(self, step: Step) -> bool:
+    def _has_kernel_for(self, step: PlacedOp) -> bool:
         op, frame = step.op, replace(step.before, channels=step.before.channels or 3)
         frame = frame if frame.has_size else replace(frame, height=MAX_SIDE, width=MAX_SIDE)
         primitives = op.sketch if op.reads_targets else op.lower(Draws(NUMPY, np.zeros(1, np.int32)), frame)

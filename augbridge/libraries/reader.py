@@ -22,7 +22,7 @@ from augbridge.libraries.translation import TARGET_SETTINGS, ImageSize
 from augbridge.libraries.traps import Finding
 from augbridge.ops import Op
 from augbridge.ops.choice import Choice
-from augbridge.ops.foreign import leaves
+from augbridge.ops.foreign import exits_range
 from augbridge.ops.geometry import Filling
 from augbridge.ops.lowering import output_of
 from augbridge.spec import Spec
@@ -35,7 +35,7 @@ class Differs(Exception):
     """No op has the step's distribution. The message says how the step differs from the nearest."""
 
 
-class Entry(NamedTuple):
+class ImportedStep(NamedTuple):
     """What one step became."""
 
     source: str
@@ -91,7 +91,7 @@ class Reader:
 
     def __init__(self, source: Any, shape: ImageSize, value_range: Pair | None, intent: bool) -> None:
         self.source, self.intent = source, intent
-        self.entries: list[Entry] = []
+        self.entries: list[ImportedStep] = []
         self.visits: list[Visit] = []
         self.settings: dict[str, Any] = {}
         self.inputs: Mapping[str, Any] = {}
@@ -170,7 +170,7 @@ class Reader:
             near, made = self._as_documented(make), [self.kept(step)]
             self.frame = output_of(made[0], before)
         source = source or repr(host_of(step).call)
-        self.entries.append(Entry(source, tuple(made), before, reason, tuple(near)))
+        self.entries.append(ImportedStep(source, tuple(made), before, reason, tuple(near)))
 
     def each(self, steps: Iterable[Any], convert: Callable[[Any], list[Op]] | None = None) -> list[list[Op]]:
         """The ops of each step inside a container. All are visited, even if one has no match."""
@@ -234,7 +234,7 @@ class Reader:
             # It needs other images. `Native` checks the real ones.
             return op
         after = op.output(frame)
-        normalizes = after.value_range and leaves(after.value_range, image, result)
+        normalizes = after.value_range and exits_range(after.value_range, image, result)
         resizes = None not in after.size and result.shape[:2] != after.size
         return op.replace(normalizes=bool(normalizes), resizes=resizes)
 

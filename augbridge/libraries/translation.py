@@ -10,7 +10,7 @@ from typing import Literal, TypeAlias
 from augbridge.core.errors import SpecError
 from augbridge.libraries.calls import Call
 from augbridge.ops import Op
-from augbridge.spec import Section, Spec, Step
+from augbridge.spec import PlacedOp, Section, Spec
 
 Verdict: TypeAlias = Literal["native", "bridged", "approximate", "unsupported"]
 VERDICTS: tuple[Verdict, ...] = ("native", "bridged", "approximate", "unsupported")
@@ -31,7 +31,7 @@ class Request:
     """The library's own code will drive the result, not `build`."""
 
     @property
-    def steps(self) -> list[Step]:
+    def steps(self) -> list[PlacedOp]:
         return self.spec.steps(*self.shape)
 
 
@@ -39,7 +39,7 @@ class Request:
 class Row:
     """What became of one op."""
 
-    step: Step
+    step: PlacedOp
     verdict: Verdict
     calls: tuple[Call, ...] = ()
     note: str = ""

@@ -44,7 +44,7 @@ class Foreign(Op, abstract=True):
                 f"{self!r} turned an image of {image.shape} into one of {result.shape}. It must keep the "
                 "channels, and needs resizes=True to change the size."
             )
-        if after.value_range and leaves(after.value_range, image, result):
+        if after.value_range and exits_range(after.value_range, image, result):
             raise DataError(
                 f"{self!r} gave values from {result.min():g} to {result.max():g}, which is not the range "
                 f"{after.value_range}. Clip them, or if that is meant, pass normalizes=True."
@@ -135,7 +135,7 @@ class Custom(Foreign):
         return f"calls {self.name}"
 
 
-def leaves(value_range: tuple[float, float], image: np.ndarray, result: np.ndarray) -> bool:
+def exits_range(value_range: tuple[float, float], image: np.ndarray, result: np.ndarray) -> bool:
     """Whether a step took `image` out of the value range."""
     (low, high), check = value_range, RangeCheck(value_range)
 

@@ -67,7 +67,7 @@ def check_fill_value(op: Op, value: float, frame: Frame) -> None:
         )
 
 
-class Motion(Op, abstract=True):
+class MatrixOp(Op, abstract=True):
     """An op that is one matrix about the image's centre."""
 
     def matrix(self, draws: Draws, frame: Frame) -> Matrix:
@@ -84,7 +84,7 @@ class Motion(Op, abstract=True):
         return self.matrix(draws, frame).about(length(frame.width) / 2, length(frame.height) / 2)
 
 
-class Flip(Motion, abstract=True):
+class Flip(MatrixOp, abstract=True):
     p: Probability = field(default=0.5, kw_only=True)
 
     def lower(self, draws: Draws, frame: Frame) -> list[Primitive]:
@@ -178,7 +178,7 @@ class Interpolating(Filling, abstract=True):
     interpolation: Interpolation | None = field(default=None, kw_only=True)
 
 
-class Resampling(Motion, Interpolating, abstract=True):
+class Resampling(MatrixOp, Interpolating, abstract=True):
     def lower(self, draws: Draws, frame: Frame) -> list[Primitive]:
         return [Warp(self.placed(draws, frame), frame.size, self.sampling(frame))]
 
@@ -323,7 +323,7 @@ class Affine(Container, Resampling):
     def check(self) -> None:
         super().check()
         for op in self.ops:
-            if not isinstance(op, Motion):
+            if not isinstance(op, MatrixOp):
                 raise SpecError(
                     f"Affine cannot hold {op!r}: it takes flips, Rotate, Shift, Zoom and Shear. "
                     "Put that op before or after it."
@@ -338,7 +338,7 @@ class Affine(Container, Resampling):
 
     @property
     def stretch(self) -> float:
-        return math.prod(op.stretch for op in self.ops if isinstance(op, Motion))
+        return math.prod(op.stretch for op in self.ops if isinstance(op, MatrixOp))
 
     def matrix(self, draws: Draws, frame: Frame) -> Matrix:
         def gated(op: Any) -> Matrix:

@@ -16,7 +16,7 @@ from augbridge.core.records import Whole
 from augbridge.ops.base import Op
 from augbridge.ops.choice import one_of
 from augbridge.ops.colour import Brightness, Colour, Contrast, Factor, Hue, Saturation, Sharpness
-from augbridge.ops.geometry import Interpolating, Motion, Rotate, Shear, Shift
+from augbridge.ops.geometry import Interpolating, MatrixOp, Rotate, Shear, Shift
 from augbridge.ops.lowering import lower_op
 from augbridge.ops.mixing import Alpha
 from augbridge.ops.tone import AutoContrast, Equalize, Posterize, Solarize
@@ -118,7 +118,7 @@ class Policy(Interpolating, Colour, abstract=True):
         from_the_top = _Steered(draws, 1.0 - magnitude)
         matrix, primitives = Matrix(), []
         for op, chosen in zip(menu, one_of(draws, [1.0] * (len(menu) + idle)), strict=False):
-            if isinstance(op, Motion):
+            if isinstance(op, MatrixOp):
                 with draws.listener.to_op(op) as outcome:
                     matrix, outcome["chosen"] = (
                         choose(xp, chosen, op.placed(either_way, frame), matrix),

@@ -6,15 +6,7 @@ from weakref import WeakValueDictionary
 
 import numpy as np
 
-from augbridge.core.batch import (
-    PIXEL_KINDS,
-    Batch,
-    Pictures,
-    joined,
-    kind_of,
-    name_of,
-    stacked,
-)
+from augbridge.core.batch import PIXEL_KINDS, Batch, Pictures, joined, kind_of, stacked
 from augbridge.core.draws import Samples
 from augbridge.core.errors import DataError
 from augbridge.core.value_range import RangeCheck
@@ -23,7 +15,7 @@ from augbridge.runtime.pictures import check_mask_fills
 from augbridge.runtime.planner import (
     Kind,
     Needs,
-    leaves_of,
+    flat_ops_of,
     needs_of,
     runs_of_one_size,
     segments_of,
@@ -52,9 +44,9 @@ class ArrayExecutor:
 
     def __init__(self, spec: Spec, backend: Backend, threads: int | None = None) -> None:
         self.spec, self._backend, self._threads = spec, backend, threads
-        self._leaves = leaves_of(spec)
-        self._segments = [tuple(segment) for segment in segments_of(self._leaves, backend)]
-        self._optional = [at for at, leaf in enumerate(self._leaves) if leaf.chosen is not None]
+        self._flat_ops = flat_ops_of(spec)
+        self._segments = [tuple(segment) for segment in segments_of(self._flat_ops, backend)]
+        self._optional = [at for at, flat in enumerate(self._flat_ops) if flat.chosen is not None]
         self._stages = lru_cache(_PLANS_KEPT)(self._plan)
         self._made: WeakValueDictionary[tuple[Any, ...], Stage] = WeakValueDictionary()
         self._further_images = lru_cache(self._checked_image_keys)
@@ -80,10 +72,11 @@ class ArrayExecutor:
     def _with_targets(self, batch: Batch, samples: Samples, dtype: np.dtype) -> Batch:
         (images, targets), dtypes = batch, {IMAGES: dtype}
         for key in self._further_images(tuple(targets)):
-            picture = first_picture(key, targets[key])
-            if kind_of(key) != "target_image":
-                self._check_range_of(key, [picture] if kind_of(key) == "frames" else targets[key])
-            own = picture.dtype
+            if kind_of(key) == "frames":
+                self._check_range([frame for clip in targets[key] for frame in clip], key)
+            elif kind_of(key) == "image":
+                self._check_range(targets[key], key)
+            own = first_picture(key, targets[key]).dtype
             dtypes[key] = dtype if own == images[0].dtype else FLOAT32 if self.spec.normalizes else own
         if self._whole and self.spec.moves_pixels:
             # The engine makes every picture anew, in its dtype.
@@ -92,21 +85,13 @@ class ArrayExecutor:
                 if value is targets[key]:
                     result.targets[key] = value.copy()
             return result
-        result = self._by_route(
+        result = self._by_selection(
             batch, samples, dtypes, "nothing" if self._backend.is_cpu else needs_of(batch)
         )
         return Batch(
             _finished(stacked(result.images), images, dtype),
             {key: _finished(value, targets[key], dtypes.get(key)) for key, value in result.targets.items()},
         )
-
-    def _check_range_of(self, key: str, pictures: Pictures) -> None:
-        try:
-            self._check_range(pictures)
-        except DataError as error:
-            raise DataError(
-                f"{name_of(key)!r} gets every op, so it needs the images' range. {error}"
-            ) from None
 
     def __reduce__(self) -> tuple[Any, ...]:
         return ArrayExecutor, (self.spec, self._backend, self._threads)
@@ -125,10 +110,10 @@ class ArrayExecutor:
         return None if spec is self.spec else ArrayExecutor(spec, self._backend, self._threads)
 
     @cached_property
-    def _draw_leaves(self) -> Any:
+    def _draw_chosen(self) -> Any:
         def chosen(draws: Any, *size: Any) -> list[Any]:
-            leaves = leaves_of(self.spec, draws)
-            return [leaves[at].chosen for at in self._optional]
+            flat_ops = flat_ops_of(self.spec, draws)
+            return [flat_ops[at].chosen for at in self._optional]
 
         return cpu().Replay(chosen)
 
@@ -136,58 +121,61 @@ class ArrayExecutor:
         check_mask_fills(self.spec, keys)
         return [key for key in keys if kind_of(key) in PIXEL_KINDS]
 
-    def _by_route(self, batch: Batch, samples: Samples, dtypes: Dtypes, needs: Needs) -> Batch:
-        """Runs each sample through the leaves that it has drawn, together with those that drew the same."""
+    def _by_selection(self, batch: Batch, samples: Samples, dtypes: Dtypes, needs: Needs) -> Batch:
+        """Runs each sample through the ops that it has drawn, together with those that drew the same."""
         if not self._optional:
             return self._run(self._segments[0], batch, samples, dtypes, needs)
         chosen = {
             at: (np.ravel(row) > 0).tolist()
-            for at, row in zip(self._optional, self._draw_leaves(samples), strict=True)
+            for at, row in zip(self._optional, self._draw_chosen(samples), strict=True)
         }
         for segment in self._segments:
             wanted = dtypes if segment is self._segments[-1] else {}
-            if segment[0] in chosen and self._leaves[segment[0]].op.mixes:
+            if segment[0] in chosen and self._flat_ops[segment[0]].op.mixes:
                 [mixing] = self._stages(segment, needs, batch.images[0].shape[-1])
                 assert isinstance(mixing, Drawn)
                 batch = mixing.for_some(np.array(chosen[segment[0]]), batch, samples, wanted)
                 continue
-            routes: dict[tuple[int, ...], list[int]] = {}
+            selections: dict[tuple[int, ...], list[int]] = {}
             for row in range(len(batch.images)):
-                route = tuple(at for at in segment if at not in chosen or chosen[at][row])
-                routes.setdefault(route, []).append(row)
-            if len(routes) == 1:
-                batch = self._run(next(iter(routes)), batch, samples, wanted, needs)
+                selection = tuple(at for at in segment if at not in chosen or chosen[at][row])
+                selections.setdefault(selection, []).append(row)
+            if len(selections) == 1:
+                batch = self._run(next(iter(selections)), batch, samples, wanted, needs)
                 continue
             parts = [
-                self._run(route, batch.take(rows), samples[rows], wanted, needs)
-                for route, rows in routes.items()
+                self._run(selection, batch.take(rows), samples[rows], wanted, needs)
+                for selection, rows in selections.items()
             ]
-            batch = joined(parts, [row for rows in routes.values() for row in rows])
+            batch = joined(parts, [row for rows in selections.values() for row in rows])
         return batch
 
     def _run(
-        self, route: tuple[int, ...], batch: Batch, samples: Samples, dtypes: Dtypes, needs: Needs
+        self, selection: tuple[int, ...], batch: Batch, samples: Samples, dtypes: Dtypes, needs: Needs
     ) -> Batch:
-        stages = self._stages(route, needs, batch.images[0].shape[-1])
+        stages = self._stages(selection, needs, batch.images[0].shape[-1])
         for stage in stages:
             batch = stage(batch, samples, dtypes if stage is stages[-1] else {})
         return batch
 
-    def _plan(self, route: tuple[int, ...], needs: Needs, channels: int) -> list[Stage]:
+    def _plan(self, selection: tuple[int, ...], needs: Needs, channels: int) -> list[Stage]:
         def traces(section: Section) -> bool:
             if is_built_in(section):
                 return True
-            before = [self._leaves[at] for at in route if self._leaves[at].position < section.first]
-            reached = self.spec.section_of([leaf.op for leaf in before], [], self._leaves[route[0]].frame)
+            before = [self._flat_ops[at] for at in selection if self._flat_ops[at].position < section.first]
+            reached = self.spec.section_of(
+                [flat.op for flat in before], [], self._flat_ops[selection[0]].frame
+            )
             return can_trace(section, reached.output(None, None, channels).channels or channels)
 
-        leaves = [self._leaves[at] for at in route]
+        flat_ops = [self._flat_ops[at] for at in selection]
         return [
-            self._stage(*stage) for stage in stages_on_arrays(self.spec, leaves, self._backend, needs, traces)
+            self._stage(*stage)
+            for stage in stages_on_arrays(self.spec, flat_ops, self._backend, needs, traces)
         ]
 
     def _stage(self, kind: Kind, section: Section) -> Stage:
-        """Routes that have a stage in common share it, so that it is traced once."""
+        """Selections of ops that have a stage in common share it, so that it is traced once."""
         stage = _STAGES[kind](section, self._backend, self._threads)
         return self._made.setdefault((kind, *section.positions), stage)
 

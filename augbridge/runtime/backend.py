@@ -1,4 +1,4 @@
-"""What the runtime needs to know of a backend."""
+"""What a backend provides."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from augbridge.core.draws import Samples
+from augbridge.core.optional import require
 from augbridge.core.primitives import Primitive
 from augbridge.spec import Section
 
@@ -36,6 +37,13 @@ class Backend:
     kernels: Callable[[], Kernels] | None = None
     shares_draws: bool = False
     """Whether its runners apply the samples' own draws, so that targets can follow them."""
+    libraries: tuple[str, ...] = ()
+    """The modules that must be installed."""
+    makes_layers: bool = False
+
+    def check_installed(self) -> None:
+        for library in self.libraries:
+            require(library)
 
     @property
     def is_cpu(self) -> bool:

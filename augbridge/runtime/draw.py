@@ -32,7 +32,7 @@ from augbridge.ops.foreign import Foreign
 from augbridge.ops.lowering import lower_op
 from augbridge.runtime.arrays import ArrayExecutor
 from augbridge.runtime.backend import Backend
-from augbridge.runtime.planner import leaves_of
+from augbridge.runtime.planner import flat_ops_of
 from augbridge.spec import Spec
 from augbridge.targets.deciding import Schemas
 from augbridge.targets.inverting import inverse
@@ -41,7 +41,7 @@ from augbridge.targets.packing import pack
 _PICTURE_KEYS = {"image", "images", "frames"}
 
 
-class _Drawn(NamedTuple):
+class _LoweredOp(NamedTuple):
     op: Op
     primitives: list[Primitive]
     size: tuple[int, int]
@@ -109,11 +109,11 @@ class Draw:
             )
         return self._run(batch, self._sample[[0] * len(batch.images)])
 
-    def _lower(self, listener: Listener) -> tuple[list[_Drawn], Frame]:
-        draws, frame, steps = self._sample.draws(), self._spec.entry(*self._shape), list[_Drawn]()
-        leaves = leaves_of(self._spec, draws)
+    def _lower(self, listener: Listener) -> tuple[list[_LoweredOp], Frame]:
+        draws, frame, steps = self._sample.draws(), self._spec.entry(*self._shape), list[_LoweredOp]()
+        flat_ops = flat_ops_of(self._spec, draws)
         draws.listener = listener
-        for op, position, _, chosen in leaves:
+        for op, position, _, chosen in flat_ops:
             if not frame.has_size:
                 raise UnsupportedError(
                     f"Only running {steps[-1].op!r} tells the size that the later ops draw for. "
@@ -123,12 +123,12 @@ class Draw:
                 with listener.to_op(op) as outcome:
                     outcome["chosen"] = chosen
                 if chosen is None or chosen[0]:
-                    steps.append(_Drawn(op, [], frame.size))
+                    steps.append(_LoweredOp(op, [], frame.size))
                     frame = op.output(frame)
                 continue
             draws.seek(position)
             primitives, after = lower_op(op, draws, frame)
-            steps.append(_Drawn(op, map_values(_plain, primitives), frame.size))
+            steps.append(_LoweredOp(op, map_values(_plain, primitives), frame.size))
             frame = after.resized(*map(int, size_after(steps[-1].primitives, frame.size)))
         return steps, frame
 

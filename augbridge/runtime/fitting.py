@@ -13,6 +13,8 @@ from augbridge.core.value_range import RangeCheck
 from augbridge.runtime.arrays import ArrayExecutor
 from augbridge.runtime.backend import Backend
 from augbridge.spec import Spec
+from augbridge.targets.deciding import main_leaf
+from augbridge.targets.leaves import form_of, leaves
 
 _BATCH_VALUES = 2**23
 
@@ -21,7 +23,7 @@ def results_of(spec: Spec, data: Any) -> Iterator[np.ndarray]:
     """Float32 batches of what the spec makes of the data, unmixed."""
     executor = ArrayExecutor(spec.with_ops([op for op in spec.ops if not op.mixes]), Backend())
     check_range, empty = RangeCheck(spec.value_range), True
-    for images in _batches(data):
+    for images in _batches(spec, data):
         check_range(images)
         empty, samples = False, Samples(0, 0, np.arange(len(images)))
         # As a list, the images may come back in different sizes.
@@ -31,14 +33,20 @@ def results_of(spec: Spec, data: Any) -> Iterator[np.ndarray]:
         raise DataError("fit was given no images.")
 
 
-def _batches(data: Any) -> Iterator[np.ndarray]:
+def _batches(spec: Spec, data: Any) -> Iterator[np.ndarray]:
     if isinstance(data, np.ndarray):
         images, _ = pixels.as_batch(data)
         size = max(1, _BATCH_VALUES // int(np.prod(images.shape[1:])))
         yield from (images[start : start + size] for start in range(0, len(images), size))
         return
+    is_pair = isinstance(data, tuple) and len({len(form_of(part)[0] or ()) for part in data}) > 1
+    samples = [data] if isinstance(data, Mapping) or is_pair else data
     # A flow iterates without end, but its length and indexing cover one epoch.
-    indexed = hasattr(data, "__len__") and hasattr(data, "__getitem__")
-    for element in (data[i] for i in range(len(data))) if indexed else data:
-        element = element[0] if isinstance(element, tuple) else element
-        yield from _batches(np.asarray(element["images"] if isinstance(element, Mapping) else element))
+    indexed = hasattr(samples, "__len__") and hasattr(samples, "__getitem__")
+    for sample in (samples[i] for i in range(len(samples))) if indexed else samples:
+        leaf = main_leaf(sample, list(leaves(sample, spec.roles)))
+        rank = len(leaf.known_shape())
+        # Neither the images of a list nor the clips of a batch can be stacked into one batch.
+        in_parts = (rank == 4 and leaf.is_list) or (rank == 5 and leaf.role == "frames")
+        for part in leaf.value if in_parts else [leaf.value]:
+            yield from _batches(spec, pixels.as_pixels(part))

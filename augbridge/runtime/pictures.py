@@ -35,7 +35,7 @@ from augbridge.ops.lowering import lower_op
 from augbridge.spec import Spec
 from augbridge.targets import outlines
 
-Run: TypeAlias = Callable[[list[Primitive], Pictures], Pictures]
+ApplyPrimitives: TypeAlias = Callable[[list[Primitive], Pictures], Pictures]
 
 
 class Subject(NamedTuple):
@@ -195,7 +195,12 @@ def _enlarged(xp: Namespace, scale: Size, primitive: Moving | Mix | Any) -> Prim
 
 
 def through(
-    xp: Namespace, key: str, primitives: list[Primitive], pictures: Pictures, run: Run, run_stack: Run
+    xp: Namespace,
+    key: str,
+    primitives: list[Primitive],
+    pictures: Pictures,
+    run: ApplyPrimitives,
+    run_stack: ApplyPrimitives,
 ) -> Pictures:
     """Take a target's pictures through its primitives. A `Mix` needs them dense."""
     kind = kind_of(key)

@@ -25,7 +25,7 @@ Needs: TypeAlias = Literal["nothing", "geometry", "every draw"]
 """What a batch's targets have to know of the draws."""
 
 
-class Leaf(NamedTuple):
+class FlatOp(NamedTuple):
     """An op of a spec, where each choice that holds a foreign step is replaced by the ops inside it."""
 
     op: Op
@@ -36,47 +36,47 @@ class Leaf(NamedTuple):
     """The samples that get it. None is all of them."""
 
 
-def leaves_of(spec: Spec, draws: Draws | None = None) -> list[Leaf]:
-    """Without `draws`, `chosen` says only whether some samples may pass a leaf by."""
+def flat_ops_of(spec: Spec, draws: Draws | None = None) -> list[FlatOp]:
+    """Without `draws`, `chosen` says only whether some samples may pass an op by."""
     dice = draws or Draws(NUMPY, np.zeros(1, np.int32))
     unused_positions = count(max(spec.positions, default=0) + 1)
 
     def both(chosen: Array | None, also: Array | None) -> Array | None:
         return also if chosen is None else chosen if also is None else chosen & also
 
-    def walk(leaf: Leaf) -> Iterator[Leaf]:
-        op = leaf.op
+    def walk(flat: FlatOp) -> Iterator[FlatOp]:
+        op = flat.op
         if not any(isinstance(each, Foreign) for each in nested(op)):
-            yield leaf
+            yield flat
             return
-        dice.seek(leaf.position)
+        dice.seek(flat.position)
         picks = op.chosen(dice) if isinstance(op, Choice) else ()
-        chosen = both(leaf.chosen, None if op.p == 1 else dice.chance(op.p))
+        chosen = both(flat.chosen, None if op.p == 1 else dice.chance(op.p))
         if isinstance(op, Choice):
             for child, pick in zip(op.ops, picks, strict=True):
-                yield from walk(Leaf(child, next(unused_positions), leaf.frame, both(chosen, pick)))
+                yield from walk(FlatOp(child, next(unused_positions), flat.frame, both(chosen, pick)))
         else:
-            yield leaf._replace(chosen=chosen)
+            yield flat._replace(chosen=chosen)
 
     steps = zip(spec.steps(), spec.positions, strict=True)
-    return [leaf for step, position in steps for leaf in walk(Leaf(step.op, position, step.before, None))]
+    return [flat for step, position in steps for flat in walk(FlatOp(step.op, position, step.before, None))]
 
 
-def segments_of(leaves: Sequence[Leaf], backend: Backend) -> list[list[int]]:
-    """Runs of leaves, by number. Within one, samples that got different leaves go separate ways.
+def segments_of(flat_ops: Sequence[FlatOp], backend: Backend) -> list[list[int]]:
+    """Runs of flat ops, by number. Within one, samples that got different ops go separate ways.
 
-    On the cpu engine a leaf that is not drawn so costs nothing: its neighbours run as one. Other backends
-    draw or compile for a whole batch, so there the samples meet again after each such leaf.
+    On the cpu engine an op that is not drawn so costs nothing: its neighbours run as one. Other backends
+    draw or compile for a whole batch, so there the samples meet again after each such op.
     """
-    if all(leaf.chosen is None for leaf in leaves):
-        return [list(range(len(leaves)))]
+    if all(flat.chosen is None for flat in flat_ops):
+        return [list(range(len(flat_ops)))]
 
     def stands_alone(at: int) -> bool:
-        op = leaves[at].op
+        op = flat_ops[at].op
         needs_batch = op.mixes or any(each.draws_per_batch for each in nested(op))
-        return needs_batch or (leaves[at].chosen is not None and not backend.is_cpu)
+        return needs_batch or (flat_ops[at].chosen is not None and not backend.is_cpu)
 
-    return _grouped(range(len(leaves)), stands_alone)
+    return _grouped(range(len(flat_ops)), stands_alone)
 
 
 def needs_of(batch: Batch) -> Needs:
@@ -93,29 +93,33 @@ def must_be_ours(op: Op, needs: Needs) -> bool:
 
 
 def stages_on_arrays(
-    spec: Spec, leaves: Sequence[Leaf], backend: Backend, needs: Needs, can_trace: Callable[[Section], bool]
+    spec: Spec,
+    flat_ops: Sequence[FlatOp],
+    backend: Backend,
+    needs: Needs,
+    can_trace: Callable[[Section], bool],
 ) -> list[tuple[Kind, Section]]:
-    def kind_of_leaf(leaf: Leaf) -> Kind:
-        op = leaf.op
+    def stage_kind(flat: FlatOp) -> Kind:
+        op = flat.op
         if isinstance(op, Foreign):
             return "foreign"
         if op.mixes or _reads_targets(op):
             return "drawn"
         if backend.is_cpu:
-            return "fused" if can_trace(_section(spec, [leaf])) else "drawn"
+            return "fused" if can_trace(_section(spec, [flat])) else "drawn"
         hides_draws = not backend.shares_draws and must_be_ours(op, needs)
-        return "drawn" if hides_draws or leaf.chosen is not None or not backend.divider else "delegated"
+        return "drawn" if hides_draws or flat.chosen is not None or not backend.divider else "delegated"
 
-    kinds = [kind_of_leaf(leaf) for leaf in leaves]
-    runs = _grouped(range(len(leaves)), lambda at: kinds[at] in ("drawn", "foreign"))
-    return [(kinds[run[0]], _section(spec, [leaves[at] for at in run])) for run in runs]
+    kinds = [stage_kind(flat) for flat in flat_ops]
+    runs = _grouped(range(len(flat_ops)), lambda at: kinds[at] in ("drawn", "foreign"))
+    return [(kinds[run[0]], _section(spec, [flat_ops[at] for at in run])) for run in runs]
 
 
 def stages_on_tensors(spec: Spec) -> list[Section]:
     """An op that reads targets needs them moved up to that point. All other ops run as one."""
-    leaves = leaves_of(spec)
-    runs = _grouped(range(len(leaves)), lambda at: _reads_targets(leaves[at].op))
-    return [_section(spec, [leaves[at] for at in run]) for run in runs]
+    flat_ops = flat_ops_of(spec)
+    runs = _grouped(range(len(flat_ops)), lambda at: _reads_targets(flat_ops[at].op))
+    return [_section(spec, [flat_ops[at] for at in run]) for run in runs]
 
 
 def runs_of_one_size(spec: Spec, shape: Sequence[int | None]) -> list[tuple[range, bool]]:
@@ -139,5 +143,7 @@ def _grouped(numbers: range, stands_alone: Callable[[int], bool]) -> list[list[i
     return [list(run) for _, run in groupby(numbers, lambda at: at if stands_alone(at) else None)]
 
 
-def _section(spec: Spec, leaves: Sequence[Leaf]) -> Section:
-    return spec.section_of([leaf.op for leaf in leaves], [leaf.position for leaf in leaves], leaves[0].frame)
+def _section(spec: Spec, flat_ops: Sequence[FlatOp]) -> Section:
+    return spec.section_of(
+        [flat.op for flat in flat_ops], [flat.position for flat in flat_ops], flat_ops[0].frame
+    )

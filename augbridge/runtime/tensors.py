@@ -15,8 +15,8 @@ from augbridge.core.primitives import Primitive, Warp
 from augbridge.engines.graph import engine
 from augbridge.engines.graph.namespaces import TensorNamespace, keras_namespace
 from augbridge.runtime.pictures import (
+    ApplyPrimitives,
     Lowered,
-    Run,
     check_mask_fills,
     for_batch_of,
     for_rows,
@@ -120,7 +120,7 @@ class TensorExecutor:
         def prepared(primitives: list[Primitive], pictures: Array) -> list[Primitive]:
             return engine.stored(xp, _at_one_size(xp, section, primitives, images, pictures))
 
-        def runner(dtype: str | None) -> Run:
+        def runner(dtype: str | None) -> ApplyPrimitives:
             return partial(self._run_pictures, xp, dtype, compiles)
 
         drawn, results = lowered(channels), {}
@@ -177,7 +177,7 @@ def _is_ragged(spec: Spec, shape: Any) -> bool:
     return any(is_ragged for _, is_ragged in runs_of_one_size(spec, shape))
 
 
-def _on_stack(xp: TensorNamespace, run: Run, primitives: list[Primitive], stack: Array) -> Array:
+def _on_stack(xp: TensorNamespace, run: ApplyPrimitives, primitives: list[Primitive], stack: Array) -> Array:
     count, depth, *shape = xp.shape(stack)
     rows = xp.reshape(xp.broadcast_to(xp.arange(count)[:, None], (count, depth)), (-1,))
     results = run(for_rows(xp, primitives, rows), xp.reshape(stack, (count * depth, *shape)))

@@ -10,7 +10,7 @@ from augbridge.core.roles import DOCUMENTED, Role
 from augbridge.spec import Spec
 from augbridge.targets.leaves import Leaf, Path, Shape, at, leaves, structure
 from augbridge.targets.schema import Entry, Schema
-from augbridge.targets.undeclared import BOX_CLASS_KEYS, Rules, Verdicts
+from augbridge.targets.undeclared import BOX_CLASS_KEYS, Undeclared, Verdicts
 
 _FLAGS = {"box_valid": "boxes", "keypoint_visible": "keypoints"}
 _SCHEMAS_KEPT = 256
@@ -73,10 +73,10 @@ class _Builder:
     def __init__(self, sample: Any, spec: Spec, verdicts: Verdicts | None, fixed_shapes: bool) -> None:
         self._spec, self._is_arrays, self._fixed_shapes = spec, verdicts is not None, fixed_shapes
         everything = list(leaves(sample, spec.roles))
-        main = _main_leaf(sample, everything)
+        main = main_leaf(sample, everything)
         batched, self._picture = _picture_shape(main)
         self.schema = Schema(spec, batched)
-        self._rules = Rules(spec, everything, main, self._picture, batched, verdicts)
+        self._undeclared = Undeclared(spec, everything, main, self._picture, batched, verdicts)
         self._main, self._everything = main, everything
         if main.role == "frames":
             self._add_role(main, "frames")
@@ -90,7 +90,7 @@ class _Builder:
             elif leaf.role and self._key_decides(leaf):
                 self._add_role(leaf, leaf.role)
             else:
-                self._add_role(leaf, self._rules.role(leaf))
+                self._add_role(leaf, self._undeclared.role(leaf))
         self._finish(sample)
 
     def _is_metadata(self, leaf: Leaf) -> bool:
@@ -153,19 +153,21 @@ class _Builder:
         else:
             varies = leaf.is_list or "bounding_boxes" not in leaf.path
         has_flags = any(each.key == "box_valid" for each in self._everything)
-        self._rules.boxes = leaf
-        self._rules.removes_rows = varies and (not has_flags or (self.schema.batched and not self._is_arrays))
+        self._undeclared.boxes = leaf
+        self._undeclared.removes_rows = varies and (
+            not has_flags or (self.schema.batched and not self._is_arrays)
+        )
 
     def _add_mask(self, leaf: Leaf, per_box: bool) -> None:
-        shape, rules = self._shape(leaf), self._rules
+        shape, undeclared = self._shape(leaf), self._undeclared
         is_stack = self._is_stack(leaf)
-        if rules.boxes and not leaf.declared:
+        if undeclared.boxes and not leaf.declared:
             if is_stack and self._main.role == "frames":
-                rules.refuse_if_rows_change(leaf, "may be one a frame or one a box")
+                undeclared.refuse_if_rows_change(leaf, "may be one a frame or one a box")
             elif is_stack:
-                per_box = rules.rows_change or rules.has_as_many_rows_as_boxes(leaf)
-            elif leaf.key == "masks" and len(shape) == 3 and rules.has_a_channel_a_box(leaf):
-                rules.refuse_if_rows_change(leaf, "has as many channels as there are boxes")
+                per_box = undeclared.rows_change or undeclared.has_as_many_rows_as_boxes(leaf)
+            elif leaf.key == "masks" and len(shape) == 3 and undeclared.has_a_channel_a_box(leaf):
+                undeclared.refuse_if_rows_change(leaf, "has as many channels as there are boxes")
         boxes_last = per_box and not is_stack
         if boxes_last and not (self._is_arrays and len(shape) == 3):
             raise DataError(f"Masks that are one a box are (boxes, height, width), but {leaf} is {shape}.")
@@ -178,7 +180,7 @@ class _Builder:
         self._add(key_of(kind, name), leaf, flat=flat, per_box=per_box, boxes_last=boxes_last)
 
     def _add_per_box(self, leaf: Leaf) -> None:
-        if not self._rules.boxes:
+        if not self._undeclared.boxes:
             raise DataError(f"{leaf} has one row a box, and there are no boxes. Pass them as 'boxes'.")
         shape, role = self._shape(leaf), DOCUMENTED.get(leaf.key)
         places = [shape[1:3], shape[:2]] if len(shape) == 3 and self._is_arrays else [shape[1:3]]
@@ -211,9 +213,9 @@ class _Builder:
             self.schema.doubtful.append(key)
 
     def _finish(self, sample: Any) -> None:
-        schema, rules, entries = self.schema, self._rules, self.schema.entries
-        schema.removes_rows, schema.keeps_rows = rules.removes_rows, rules.keeps_rows
-        schema.fixed_lengths = rules.fixed_lengths
+        schema, undeclared, entries = self.schema, self._undeclared, self.schema.entries
+        schema.removes_rows, schema.keeps_rows = undeclared.removes_rows, undeclared.keeps_rows
+        schema.fixed_lengths = undeclared.fixed_lengths
         if "keypoints" in entries:
             schema.doubtful.append("keypoints")
         for flags, owner in _FLAGS.items():
@@ -258,7 +260,7 @@ class _Builder:
         if isinstance(own, list | tuple) and not (own and isinstance(own[0], list)):
             return True
         if shape == (None, None, None):
-            return self._rules.boxes is not None and leaf.key not in ("mask", "segmentation_mask")
+            return self._undeclared.boxes is not None and leaf.key not in ("mask", "segmentation_mask")
         varies_first = shape[0] is None and shape[1] is not None
         return self._has_size(shape[1:]) and (varies_first or not self._has_size(shape[:2]))
 
@@ -267,7 +269,7 @@ def _is_label(leaf: Leaf) -> bool:
     return leaf.role == "label" or (leaf.path == (1,) and not leaf.role)
 
 
-def _main_leaf(sample: Any, everything: list[Leaf]) -> Leaf:
+def main_leaf(sample: Any, everything: list[Leaf]) -> Leaf:
     """The images: what comes first in a tuple, or else what has the role by its key."""
     named = [leaf for leaf in everything if leaf.role == "image"]
     named.sort(key=lambda leaf: (leaf.is_nested, leaf.declared))

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Hashable, Sequence
 from itertools import pairwise
-from typing import NoReturn, TypeAlias
+from typing import Any, NoReturn, TypeAlias
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from augbridge.core.roles import Role
 from augbridge.ops.base import nested
 from augbridge.ops.choice import Choice
 from augbridge.spec import Spec
+from augbridge.targets.formats import corners
 from augbridge.targets.leaves import Leaf, Path, Shape, record_keys
 
 Verdicts: TypeAlias = dict[Hashable, int | None]
@@ -41,8 +42,8 @@ _KEEP_EVERY_BOX = (
 )
 
 
-class Rules:
-    """Judges the leaves of one sample. `images` is the leaf whose pictures have the shape `picture`."""
+class Undeclared:
+    """Gives roles within one sample. `images` is the leaf whose pictures have the shape `picture`."""
 
     def __init__(
         self,
@@ -103,11 +104,11 @@ class Rules:
             self._verdicts[masks.path] = channels
         return channels != 1 and masks.path not in self._verdicts
 
-    def refuse_if_rows_change(self, masks: Leaf, doubt: str) -> None:
+    def refuse_if_rows_change(self, leaf: Leaf, doubt: str, otherwise: Role = "mask") -> None:
         if self.rows_change:
             raise DataError(
-                f"The spec may drop or add boxes, and {masks} {doubt}. If the masks go with the boxes, say "
-                f'Spec(..., targets={{{masks.name!r}: "per_box"}}). Else say "mask".'
+                f"The spec may drop or add boxes, and {leaf} {doubt}. If it goes with the boxes, say "
+                f'Spec(..., targets={{{leaf.name!r}: "per_box"}}). Else say "{otherwise}".'
             )
 
     def _check_is_no_target(self, leaf: Leaf, shape: Shape) -> None:
@@ -116,6 +117,11 @@ class Rules:
                 f"The spec moves pixels, and {key!r} would not follow them from inside a list of dicts, "
                 f'{leaf}. Gather it into an entry of its own, as in {{"image": x, "boxes": [...]}}, or say '
                 f'Spec(..., targets={{{leaf.name!r}: "keep"}}).'
+            )
+        if shape == (4,) and self._has_values and self._is_target(leaf) and self._is_one_box(leaf):
+            raise DataError(
+                f"The spec moves pixels, and {leaf} looks like a box that would not follow them. Give it as "
+                f'(1, 4) an image, with Spec(..., targets={{{leaf.name!r}: "boxes"}}). Else say "label".'
             )
         role = _named_role(leaf.key)
         if not (role or self._is_with_boxes(leaf) or _says(leaf, _PLAIN_WORDS)):
@@ -190,6 +196,10 @@ class Rules:
         place = leaf.path, self._axis, len(leaf.known_shape())
         if (verdict := self._verdicts.get(place, -1)) == -1:
             fits = self.has_as_many_rows_as_boxes(leaf) and not (is_label and self._is_whole_label(leaf))
+            if fits and is_label and self._may_be_weights(leaf):
+                self.refuse_if_rows_change(leaf, "may be the whole image's one-hot row or scores", "label")
+                self.keeps_rows = True
+                return False
             verdict = None if fits else leaf.known_shape()[self._axis] or 0
             # An entry that is about to be refused is judged afresh in the next sample.
             if not fits or leaf.key in BOX_CLASS_KEYS:
@@ -198,22 +208,37 @@ class Rules:
             self.fixed_lengths[leaf.path] = verdict
         return verdict is None
 
-    def _is_whole_label(self, leaf: Leaf) -> bool:
-        """Whether labels that are as many as the boxes are still the whole image's, such as a one-hot row."""
+    def _fits_one_image(self, leaf: Leaf) -> bool:
+        """Whether labels have the place and the shape that those of a whole image would have."""
         shape = leaf.known_shape()[self._axis :]
-        if not self._is_with_boxes(self._images) or shape[0] is None or len(shape) > 1:
+        return self._is_with_boxes(self._images) and len(shape) == 1 and shape[0] is not None
+
+    def _is_whole_label(self, leaf: Leaf) -> bool:
+        """Whether labels that are as many as the boxes are still plainly the whole image's."""
+        length, classes = leaf.known_shape()[-1], self._spec.classes
+        is_mixed = bool(classes) and not self.removes_rows and length in (1, classes)
+        return self._fits_one_image(leaf) and (is_mixed or (length == 1 and leaf.key == "label"))
+
+    def _may_be_weights(self, leaf: Leaf) -> bool:
+        """Floats such as [0, 1] are a one-hot row as well as two class numbers."""
+        if not self._fits_one_image(leaf) or ("float" not in leaf.dtype and leaf.dtype != "bool"):
             return False
-        if shape == (1,) and leaf.key == "label":
-            return True
-        if self._spec.classes and not self.removes_rows and shape[0] in (1, self._spec.classes):
-            return True
-        if "float" not in leaf.dtype and leaf.dtype != "bool":
+        return not self._has_values or all(map(_are_weights, self._per_image(leaf)))
+
+    def _is_one_box(self, leaf: Leaf) -> bool:
+        """Whether four numbers an image, as in learning to locate one object, are each a box inside it."""
+        if self._axis and set(self._row_counts(leaf)) != {4}:
             return False
-        if self._has_values:
-            return all(map(_are_weights, leaf.value if self._axis else [leaf.value]))
-        if self.rows_change:
-            _refuse(leaf, "The floats may be of the whole image or of its boxes", "has no role", "per_box")
-        return False
+        height, width = self._picture[:2]
+        rows = pixels.as_array(self._per_image(leaf), str(leaf)).astype(np.float64)
+        left, top, right, bottom = corners(rows, self._spec.box_format, width, height)
+        is_box = (rows >= 0).all(1) & (left < right) & (top < bottom) & (right <= width) & (bottom <= height)
+        are_weights = np.isclose(rows.sum(1), 1, atol=1e-3) | np.isin(rows, (0, 1)).all(1)
+        # Real annotations have a few boxes that are empty or over the edge.
+        return 2 * is_box.sum() > len(rows) and not are_weights.all()
+
+    def _per_image(self, leaf: Leaf) -> Any:
+        return leaf.value if self._axis else [leaf.value]
 
     def _row_counts(self, leaf: Leaf) -> list[int | None]:
         shape = leaf.known_shape()

@@ -297,5 +297,5 @@ def test_a_further_image_outside_the_range_is_refused(backend, role, place):
         return list(ab.map_dataset(FLIP.replace(targets={"other": role}), dataset, backend))
 
     run(IMAGES.astype(np.float32))
-    with pytest.raises(tf.errors.OpError, match="value_range"):
+    with pytest.raises(tf.errors.OpError, match=r"other.* gets every op.*value_range"):
         run(IMAGES.astype(np.float32) * 40)

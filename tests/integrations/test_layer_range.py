@@ -208,10 +208,6 @@ if FRAMEWORK == "tensorflow":
         finish(start(Path(__file__).name, KERAS_BACKEND=framework))
 
 
-if __name__ == "__main__":
-    raise SystemExit(pytest.main([__file__, "-q", "-p", "no:cacheprovider"]))
-
-
 @pytest.mark.parametrize(("role", "place"), [("image", np.s_[:]), ("frames", np.s_[:, None])])
 def test_a_further_image_is_checked_too(role, place):
     layer = ab.as_layer(SPEC.replace(targets={"other": role}), seed=0)
@@ -220,5 +216,13 @@ def test_a_further_image_is_checked_too(role, place):
     model = keras.Model(inputs, keras.layers.Dense(1)(keras.layers.Flatten()(layer(inputs)["other"])))
     model.compile(keras.optimizers.SGD(1e-9), "mse", jit_compile=FRAMEWORK != "torch")
     model.fit({"images": PHOTOS, "other": PHOTOS[place]}, np.ones(4), verbose=0)
-    with pytest.raises(ab.DataError, match=WORDS):
+    with pytest.raises(ab.DataError, match=f"'other' gets every op.*{WORDS}"):
         model.fit({"images": PHOTOS, "other": PHOTOS[place] * 40}, np.ones(4), verbose=0)
+    with pytest.raises(ab.DataError, match=f"{WORDS}.*Declare their range"):
+        model.fit({"images": PHOTOS * 40, "other": PHOTOS[place]}, np.ones(4), verbose=0)
+    with pytest.raises(ab.DataError, match=f"'other' gets every op.*{WORDS}"):
+        ab.as_layer(layer.spec)({"images": PHOTOS, "other": PHOTOS[place] * 40})
+
+
+if __name__ == "__main__":
+    raise SystemExit(pytest.main([__file__, "-q", "-p", "no:cacheprovider"]))

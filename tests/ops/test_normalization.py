@@ -22,6 +22,23 @@ def test_fit_sees_the_images_as_they_reach_each_op():
     assert ab.Spec([ab.Normalize(std=1)]).fit(PHOTOS).ops[0].std == (1,)
 
 
+@pytest.mark.parametrize(
+    "data",
+    [
+        [{"image": photo, "mask": photo[..., 0]} for photo in PHOTOS],
+        [{"photo": photo, "id": 3} for photo in PHOTOS],
+        [({"images": [PHOTOS[0][:20], PHOTOS[0][20:], *PHOTOS[1:]]}, None)],
+        {"frames": PHOTOS[None]},
+        (PHOTOS, np.full((len(PHOTOS), 5), 200)),
+        (PHOTOS[:1], PHOTOS[1:]),
+    ],
+    ids=["documented key", "declared key", "sizes", "clips", "pair", "two batches"],
+)
+def test_fit_finds_the_images_of_any_sample(data):
+    [fitted] = ab.Spec([ab.Normalize()], targets={"photo": "image"}).fit(data).ops
+    assert fitted.mean == pytest.approx(PHOTOS.mean(axis=(0, 1, 2)), rel=1e-5)
+
+
 def test_whitening_matches_image_data_generator_and_survives_json():
     images = np.random.default_rng(0).integers(0, 128, (300, 4, 5, 1)).astype(np.float32)
     images += np.roll(images, 1, axis=2)
@@ -45,8 +62,9 @@ def test_whitening_does_not_blow_up_pixels_that_never_varied():
         (ab.Normalize(), [], "no images"),
         (ab.Normalize(), iter([PHOTOS]), "one-shot"),
         (ab.Normalize(), PHOTOS / 255, "value_range"),
+        (ab.Normalize(), [{"photo": PHOTOS}], "targets="),
     ],
-    ids=["large", "empty", "iterator", "range"],
+    ids=["large", "empty", "iterator", "range", "key"],
 )
 def test_fit_refuses_what_it_cannot_use(op, data, message):
     with pytest.raises(ab.DataError, match=message):

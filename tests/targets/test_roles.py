@@ -81,7 +81,7 @@ def test_classes_follow_their_boxes_whatever_the_first_sample(key, classes, firs
 @pytest.mark.parametrize("counts", [(0, 1, 2, 3), (1, 2, 3, 0), (2, 3, 0, 1), (3, 2, 1, 0)], ids=str)
 def test_what_belongs_to_the_whole_image_passes_whatever_the_number_of_boxes(counts):
     whole = {
-        "labels": np.float32([0, 1, 0]),
+        "labels": np.float32([0, 1, 0, 0]),
         "image_id": np.array([5]),
         "orig_size": (40, 80),
         "file": "a.jpg",
@@ -104,9 +104,53 @@ def test_the_first_sample_decides_for_good():
     augment = build(CROP)
     for boxes in ([], np.float32(BOXES), BOXES):
         assert augment({"image": IMAGE, "boxes": boxes, "place": [48.1, 11.5]})["place"] == [48.1, 11.5]
-    augment(image=IMAGE, boxes=BOXES, labels=[0.0, 1.0])
+    augment(image=IMAGE, boxes=[LEFT], labels=[0.0, 1.0])
     with pytest.raises(ab.DataError, match=r"length varies.*targets="):
         augment(image=IMAGE, boxes=[LEFT], labels=[1.0])
+
+
+@pytest.mark.parametrize("labels", [[0.0, 1.0], np.float32([1, 0]), [0.3, 0.7], [True, False]], ids=str)
+def test_labels_that_may_be_a_one_hot_row_or_one_a_box_need_a_role(labels):
+    sample = {"image": IMAGE, "boxes": BOXES, "labels": labels}
+    augment = build(CROP)
+    for _ in range(2):
+        with pytest.raises(ab.DataError, match=r"'labels'.*targets=.*per_box.*label"):
+            augment(sample)
+    assert list(build(CROP, targets={"labels": "per_box"})(sample)["labels"]) == [labels[1]]
+    assert build(CROP, targets={"labels": "label"})(sample)["labels"] is labels
+    # Where no box can go, either reading is right, as long as an empty box keeps its row.
+    flipped = build(FLIP)(sample | {"boxes": [[5, 5, 5, 9], LEFT]})
+    assert flipped["labels"] is labels
+    assert flipped["boxes"].tolist() == [[0] * 4, LEFT]
+
+
+@pytest.mark.parametrize(
+    ("box", "box_format"),
+    [([5, 6, 30, 20], "xyxy"), ([0.1, 0.2, 0.5, 0.7], "xyxy"), ([30, 20, 5, 6], "xywh")],
+)
+def test_one_box_an_image_is_not_taken_for_labels(box, box_format):
+    spec, boxes = ab.Spec([FLIP], box_format=box_format), np.array([box] * 2)
+    for sample in ((IMAGE, box), (IMAGE, (3, np.array(box))), (BATCH, boxes)):
+        with pytest.raises(ab.DataError, match=r"looks like a box.*targets="):
+            ab.build(spec)(sample)
+    with pytest.raises(ab.DataError, match="looks like a box"):
+        ab.flow(spec, BATCH, boxes)
+    assert ab.build(spec.replace(targets={1: "label"}))((BATCH, boxes))[1] is boxes
+    assert build(ab.Invert())((BATCH, boxes))[1] is boxes
+
+
+def test_one_box_an_image_follows_in_the_form_that_the_error_names():
+    boxes = np.float32([[5, 6, 30, 20]] * 2)
+    _, moved = next(ab.flow(ab.Spec([FLIP], targets={1: "boxes"}), BATCH, boxes[:, None]))
+    assert moved.tolist() == [[[50, 6, 75, 20]]] * 2
+
+
+@pytest.mark.parametrize(
+    "labels", [[0, 0, 1, 1], [0.1, 0.2, 0.3, 0.4], [9, 3, 1, 7], [-1.5, 0, 2, 3]], ids=str
+)
+def test_four_numbers_that_are_no_box_are_labels(labels):
+    assert build(FLIP)((IMAGE, labels))[1] is labels
+    assert build(FLIP)((BATCH, [labels, [3]]))[1] == [labels, [3]]
 
 
 @pytest.mark.parametrize("count", [0, 1, 2])
@@ -394,6 +438,12 @@ def test_a_further_image_needs_the_range_and_a_target_image_does_not(other):
         build(ab.Invert(), targets={"other": "image"})(image=IMAGE, other=other)
     result = build(FLIP, ab.Invert(), targets={"other": "target_image"})(image=IMAGE, other=other)
     np.testing.assert_array_equal(result["other"], other[:, ::-1], strict=True)
+
+
+def test_every_frame_needs_the_range():
+    clip = np.uint16([IMAGE, IMAGE * np.uint16(200)])
+    with pytest.raises(ab.DataError, match=r"'frames'.*value_range"):
+        build(ab.Invert())(frames=clip)
 
 
 def test_a_target_image_that_an_op_cannot_take_is_named():

@@ -10,7 +10,7 @@ import numpy as np
 from augbridge.augmenter import build
 from augbridge.backends import BACKENDS, get_backend
 from augbridge.comparing.backends import speed
-from augbridge.comparing.backends.distributions import Run, Trial, runner, trials
+from augbridge.comparing.backends.distributions import BatchFunction, Trial, runner, trials
 from augbridge.comparing.backends.outcome import Column, Comparison, Study, op_names
 from augbridge.comparing.backends.pipelines import named_pipelines
 from augbridge.comparing.backends.replay import SharedDraw, pinned_draws, replay
@@ -18,8 +18,8 @@ from augbridge.comparing.hardware import hardware, software
 from augbridge.comparing.naming import Specs, listed, named_specs
 from augbridge.comparing.pictures import result_levels
 from augbridge.comparing.progress import progress_bar
-from augbridge.comparing.samples import Sample, pictures_of, take_sample
 from augbridge.comparing.seeding import global_seeds_kept
+from augbridge.comparing.specimens import Specimens, pictures_of, take_specimens
 from augbridge.core.draws import derive_seed, resolve_seed
 from augbridge.core.errors import AugbridgeError, SpecError, UnsupportedError, suggest
 from augbridge.core.optional import require
@@ -67,14 +67,14 @@ def compare(
     with global_seeds_kept(), progress_bar(len(named) * (len(backends) + len(own)), progress) as show:
         np.random.seed(derive_seed(resolve_seed(seed)))  # ImageDataGenerator draws from this.
         for name, spec in named.items():
-            sample = take_sample(data, spec, _PICTURES, size, color_mode)
-            bench = _Bench(spec, sample, draws, seconds, resolve_seed(seed))
+            specimens = take_specimens(data, spec, _PICTURES, size, color_mode)
+            bench = _Bench(spec, specimens, draws, seconds, resolve_seed(seed))
             jobs = {each: partial(bench.run_backend, adapters=adapters) for each in backends}
             jobs |= {
                 each: partial(bench.run_pipeline, run=run, timed=bool(adapters)) for each, run in own.items()
             }
             columns = [Column(each) for each in jobs]
-            studies.append(study := Study(name, spec, sample, bench.levels, bench.trials, columns))
+            studies.append(study := Study(name, spec, specimens, bench.levels, bench.trials, columns))
             for done, column in enumerate(columns, (len(studies) - 1) * len(columns)):
                 show(f"Running {name} on {column.name}", done)
                 column.failure = _reason(partial(jobs[column.name], column))
@@ -82,7 +82,9 @@ def compare(
     return Comparison(studies, hardware(), software())
 
 
-def _check_options(backends: list[str], own: dict[str, Run], adapters: list[str], draws: Any) -> None:
+def _check_options(
+    backends: list[str], own: dict[str, BatchFunction], adapters: list[str], draws: Any
+) -> None:
     for name in backends:
         get_backend(name)
     if clash := next((name for name in backends if name in own), None):
@@ -97,37 +99,38 @@ def _check_options(backends: list[str], own: dict[str, Run], adapters: list[str]
 class _Bench:
     """What the `cpu` engine makes of a spec, and the same measurements on each column."""
 
-    def __init__(self, spec: Spec, sample: Sample, draws: int, seconds: float, seed: int) -> None:
-        self._spec, self._sample, self._draws, self._seconds, self._seed = spec, sample, draws, seconds, seed
-        self._pinned = pinned_draws(spec, sample, seed)
-        self._expected = replay(self._pinned, "cpu", sample)
-        self._batches = speed.batches_of(sample.images)
-        self.levels = result_levels(spec, sample.images)
-        self.trials = trials(spec, sample.images)
+    def __init__(self, spec: Spec, specimens: Specimens, draws: int, seconds: float, seed: int) -> None:
+        self._spec, self._specimens = spec, specimens
+        self._draws, self._seconds, self._seed = draws, seconds, seed
+        self._pinned = pinned_draws(spec, specimens, seed)
+        self._expected = replay(self._pinned, "cpu", specimens)
+        self._batches = speed.batches_of(specimens.images)
+        self.levels = result_levels(spec, specimens.images)
+        self.trials = trials(spec, specimens.images)
         for trial in self.trials:
             trial.expected = trial.measure(runner(trial.spec, "cpu", derive_seed(seed, "spec")), 4 * draws)
 
     def run_backend(self, column: Column, adapters: list[str]) -> None:
-        spec, sample, name, backend = self._spec, self._sample, column.name, get_backend(column.name)
+        spec, specimens, name, backend = self._spec, self._specimens, column.name, get_backend(column.name)
         backend.check_installed()
         column.runs_as = "engine"
         if name in LIBRARIES:
             self._translate(column, LIBRARIES[name].translate)
         for adapter in filter(partial(speed.serves, backend=name), adapters):
             self._time(column, adapter, partial(speed.ADAPTERS[adapter], spec, name, self._batches))
-        column.replayed = replay(self._pinned, name, sample)
+        column.replayed = replay(self._pinned, name, specimens)
         column.differences = [
             self._difference(found["images"], wanted["images"])
             for found, wanted in zip(column.replayed, self._expected, strict=True)
         ]
         seed = derive_seed(self._seed, name)
-        column.free = pictures_of(build(spec, name, seed=seed)(sample.as_batch()))
+        column.free = pictures_of(build(spec, name, seed=seed)(specimens.as_batch()))
         self._measure(column, self.trials, lambda trial: runner(trial.spec, name, seed))
 
-    def run_pipeline(self, column: Column, run: Run, timed: bool) -> None:
+    def run_pipeline(self, column: Column, run: BatchFunction, timed: bool) -> None:
         column.runs_as = "your own"
-        results, frame = run(self._sample.images), self._spec.output(*self._sample.images.shape[1:])
-        wanted = len(self._sample.names), *frame.size, frame.channels
+        results, frame = run(self._specimens.images), self._spec.output(*self._specimens.images.shape[1:])
+        wanted = len(self._specimens.names), *frame.size, frame.channels
         if results.ndim != 4 or any(
             side and side != found for side, found in zip(wanted, results.shape, strict=True)
         ):
@@ -139,7 +142,7 @@ class _Bench:
         self._measure(column, self.trials[-1:], lambda trial: run)
 
     def _translate(self, column: Column, translate: Callable[[Request], Any]) -> None:
-        shape = self._sample.images.shape[1:]
+        shape = self._specimens.images.shape[1:]
         whole, *pinned = (
             translate(Request(spec, shape, standalone=False)) for spec in (self._spec, *self._pinned)
         )
@@ -160,7 +163,7 @@ class _Bench:
         if reason := _reason(run):
             column.timings[adapter] = reason
 
-    def _measure(self, column: Column, chosen: list[Trial], run_of: Callable[[Trial], Run]) -> None:
+    def _measure(self, column: Column, chosen: list[Trial], run_of: Callable[[Trial], BatchFunction]) -> None:
         # Nothing is stored until all have run, so that a column that fails leaves no readings.
         measured = [trial.measure(run_of(trial), self._draws) for trial in chosen]
         for trial, values in zip(chosen, measured, strict=True):

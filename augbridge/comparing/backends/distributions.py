@@ -17,9 +17,9 @@ from augbridge.ops import Affine, Op
 from augbridge.ops.choice import Choice
 from augbridge.ops.colour import Colour
 from augbridge.ops.foreign import Foreign
-from augbridge.spec import Spec, Step
+from augbridge.spec import PlacedOp, Spec
 
-Run: TypeAlias = Callable[[np.ndarray], np.ndarray]
+BatchFunction: TypeAlias = Callable[[np.ndarray], np.ndarray]
 Measured: TypeAlias = dict[str, np.ndarray]
 """Each parameter's value in each draw, with NaN where it could not be read."""
 
@@ -29,7 +29,7 @@ _LONGEST_PROBE = 96
 _FEWEST_READINGS = 24
 
 
-def runner(spec: Spec, backend: str, seed: int) -> Run:
+def runner(spec: Spec, backend: str, seed: int) -> BatchFunction:
     augment = build(spec, backend, seed=seed, dtype="float32")
     return lambda images: augment({"images": images})["images"]
 
@@ -54,7 +54,7 @@ class Trial:
     def precision(self) -> Readings:
         return {name: value for probe in self.probes for name, value in probe.precision.items()}
 
-    def measure(self, run: Run, count: int) -> Measured:
+    def measure(self, run: BatchFunction, count: int) -> Measured:
         measured, size = Measured(), 1 if self.spec.draws_per_batch else min(_BATCH, count)
         for probe in self.probes:
             image = Levels(*self.spec.value_range).undo(probe.image)
@@ -148,7 +148,7 @@ def trials(spec: Spec, images: np.ndarray) -> list[Trial]:
     return [*found, Trial(_WHOLE, spec, _probes(None, *images.shape[1:]), images.dtype)]
 
 
-def _alone(spec: Spec, op: Op, step: Step, images: np.ndarray) -> Trial:
+def _alone(spec: Spec, op: Op, step: PlacedOp, images: np.ndarray) -> Trial:
     before = step.before
     size = before.size if before.has_size else images.shape[1:3]
     # An op that keeps the size does the same to a smaller image, sooner.

@@ -11,7 +11,7 @@ from augbridge.comparing.backends.distributions import Trial, known
 from augbridge.comparing.backends.speed import Timing
 from augbridge.comparing.pictures import Levels
 from augbridge.comparing.results import Result, text_table
-from augbridge.comparing.samples import Picture, Sample
+from augbridge.comparing.specimens import Picture, Specimens
 from augbridge.libraries.translation import Translation
 from augbridge.ops import Op
 from augbridge.spec import Spec
@@ -69,7 +69,7 @@ class Study:
 
     name: str
     spec: Spec
-    sample: Sample = field(repr=False)
+    specimens: Specimens = field(repr=False)
     levels: Levels = field(repr=False)
     trials: list[Trial] = field(repr=False)
     columns: list[Column]
@@ -112,7 +112,7 @@ class Study:
             timings = {key: t._asdict() if isinstance(t, Timing) else t for key, t in column.timings.items()}
             return {key: getattr(column, key) for key in told} | {"draws": draws(column), "timings": timings}
 
-        shape, columns = self.sample.images.shape[1:], [plain(column) for column in self.columns]
+        shape, columns = self.specimens.images.shape[1:], [plain(column) for column in self.columns]
         return {"name": self.name, "spec": self.spec.to_dict(), "shape": shape, "columns": columns}
 
     def __str__(self) -> str:

@@ -5,21 +5,21 @@ from typing import Any
 
 import numpy as np
 
-from augbridge.comparing.backends.distributions import Run
+from augbridge.comparing.backends.distributions import BatchFunction
 from augbridge.core.errors import SpecError
 from augbridge.core.optional import require
 from augbridge.libraries import ALBUMENTATIONS, KERAS
 from augbridge.libraries.library import library_of
 
 
-def named_pipelines(pipelines: Any) -> dict[str, Run]:
+def named_pipelines(pipelines: Any) -> dict[str, BatchFunction]:
     if pipelines is None:
         return {}
     named = pipelines if isinstance(pipelines, Mapping) else {"your pipeline": pipelines}
     return {str(name): _as_function(pipeline) for name, pipeline in named.items()}
 
 
-def _as_function(pipeline: Any) -> Run:
+def _as_function(pipeline: Any) -> BatchFunction:
     if isinstance(pipeline, list | tuple) and set(map(library_of, pipeline)) == {KERAS}:
         pipeline = require("keras").layers.Pipeline(list(pipeline))
     if hasattr(pipeline, "flow_from_directory"):

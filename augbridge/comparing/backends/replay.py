@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from augbridge.augmenter import build
-from augbridge.comparing.samples import Picture, Sample, pictures_of
+from augbridge.comparing.specimens import Picture, Specimens, pictures_of
 from augbridge.core.arrays import NUMPY
 from augbridge.core.draws import MASK, Draws
 from augbridge.core.frame import Frame
@@ -26,21 +26,21 @@ class SharedDraw(Group, abstract=True):
     __init__ = Group.__init__
 
 
-def pinned_draws(spec: Spec, sample: Sample, seed: int) -> list[Spec]:
+def pinned_draws(spec: Spec, specimens: Specimens, seed: int) -> list[Spec]:
     """A draw for each image. The first applies every op, whatever its `p`."""
-    rng, steps = np.random.default_rng(seed % 2**64), spec.steps(*sample.images.shape[1:])
+    rng, steps = np.random.default_rng(seed % 2**64), spec.steps(*specimens.images.shape[1:])
     return [
         spec.with_ops([op for step in steps for op in _pinned(step.op, step.before, rng, always=not row)])
-        for row in range(len(sample.names))
+        for row in range(len(specimens.names))
     ]
 
 
-def replay(draws: Sequence[Spec], backend: str, sample: Sample) -> list[Picture]:
+def replay(draws: Sequence[Spec], backend: str, specimens: Specimens) -> list[Picture]:
     def run(row: int, draw: Spec) -> Picture:
         augment = build(draw, backend, seed=row, dtype="float32")
         if draw.mixes:
-            return pictures_of(augment(sample.as_batch()))[row]
-        return pictures_of(augment(sample.pictures[row]))[0]
+            return pictures_of(augment(specimens.as_batch()))[row]
+        return pictures_of(augment(specimens.pictures[row]))[0]
 
     return [run(*entry) for entry in enumerate(draws)]
 

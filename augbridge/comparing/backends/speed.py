@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from augbridge.backends import get_backend
-from augbridge.comparing.backends.distributions import Run, runner
+from augbridge.comparing.backends.distributions import BatchFunction, runner
 from augbridge.core.optional import require
 from augbridge.data.flows import flow
 from augbridge.data.options import default_threads
@@ -35,7 +35,7 @@ class Timing(NamedTuple):
     """The most that the process's resident memory grew."""
 
 
-def calling(run: Run, batches: np.ndarray) -> Pass:
+def calling(run: BatchFunction, batches: np.ndarray) -> Pass:
     return lambda: map(run, batches)
 
 

@@ -12,7 +12,7 @@ from augbridge.core.draws import Draws, Samples
 from augbridge.core.primitives import Mix, Primitive
 from augbridge.engines.cpu.buffers import Recycler
 from augbridge.engines.cpu.routes import route_for, route_for_mix
-from augbridge.engines.cpu.running import Runner, UnfitError
+from augbridge.engines.cpu.running import ScheduleRunner, UnfitError
 from augbridge.engines.cpu.schedule import Schedule
 from augbridge.engines.cpu.steps import ImageShape, Route
 from augbridge.engines.cpu.tile import FLOAT32
@@ -69,8 +69,10 @@ def traced(
     return route, record([*early, *route.values], len(early))
 
 
-def _runner_of(program: Program, channels: int, source: np.dtype, result: np.dtype, usual: bool) -> Runner:
-    return Runner(Schedule(*traced(program, channels, source, result, usual), source, result), usual)
+def _runner_of(
+    program: Program, channels: int, source: np.dtype, result: np.dtype, usual: bool
+) -> ScheduleRunner:
+    return ScheduleRunner(Schedule(*traced(program, channels, source, result, usual), source, result), usual)
 
 
 def _requirements(route: Route) -> list[Any]:
@@ -80,7 +82,7 @@ def _requirements(route: Route) -> list[Any]:
 def apply(primitives: Sequence[Primitive], pictures: Pictures, dtype: np.dtype, **options: Any) -> Pictures:
     """Run primitives whose values are NumPy arrays. A `Mix` must come alone, and its pictures stacked.
 
-    The options are those of `Runner`.
+    The options are those of `ScheduleRunner`.
     """
     like, count, dtype = pictures[0], len(pictures), np.dtype(dtype)
     shape = ImageShape(*sizes_of(pictures), like.shape[-1])
@@ -124,8 +126,10 @@ def _blank(route: Route) -> Route:
     return Route(tuple(steps), sizeless(route.start), sizeless(route.end))
 
 
-def _blank_runner(route: Route, inputs: int, source: np.dtype, result: np.dtype, usual: bool) -> Runner:
-    return Runner(Schedule(route, as_given(inputs), source, result), usual)
+def _blank_runner(
+    route: Route, inputs: int, source: np.dtype, result: np.dtype, usual: bool
+) -> ScheduleRunner:
+    return ScheduleRunner(Schedule(route, as_given(inputs), source, result), usual)
 
 
-_kept_runner: Callable[..., Runner] = lru_cache(_ROUTES_KEPT)(_blank_runner)
+_kept_runner: Callable[..., ScheduleRunner] = lru_cache(_ROUTES_KEPT)(_blank_runner)

@@ -48,7 +48,7 @@ class _Job(NamedTuple):
     memory_bytes: int
 
 
-class Runner:
+class ScheduleRunner:
     """Runs a schedule. One for `usual` sizes gives None for other pictures, which need the slower route."""
 
     def __init__(self, schedule: Schedule, usual: bool) -> None:

@@ -17,7 +17,7 @@ def share(work: Callable[[], None], threads: int) -> None:
     if threads <= 1:
         return work()
     invitations = [_Invitation(work) for _ in range(threads - 1)]
-    _pool.send(invitations)
+    _helpers.send(invitations)
     try:
         work()
     finally:
@@ -49,7 +49,7 @@ class _Invitation:
             self._work = None
 
 
-class _Pool:
+class _Helpers:
     def __init__(self) -> None:
         self.reset()
 
@@ -81,6 +81,6 @@ class _Pool:
                         return
 
 
-_pool = _Pool()
+_helpers = _Helpers()
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_pool.reset)
+    os.register_at_fork(after_in_child=_helpers.reset)

@@ -33,14 +33,14 @@ def judge(xp: TensorNamespace, check: RangeCheck, images: Array, confirmed: Arra
     return xp.ops.cond(passes, lambda: (~passes, passes), whole)
 
 
-def assert_values(check: RangeCheck, images: Array, confirmed: Array) -> Array:
+def assert_values(check: RangeCheck, key: str, images: Array, confirmed: Array) -> Array:
     """Raise from a TensorFlow graph that XLA does not compile. Gives whether the range is now confirmed."""
     xp = tensorflow_namespace()
     tf = xp.ops
     if check.always_fits(dtype_of(xp, images)):
         return confirmed
     wrong, confirmed = judge(xp, check, images, confirmed)
-    message = check.complaint(f"these {images.dtype.name} images do not") + " Their extremes:"
+    message = check.complaint(key, f"these {images.dtype.name} images do not") + " Their extremes:"
 
     def refuse() -> Array:
         with tf.control_dependencies([tf.debugging.Assert(~wrong, [message, *_survey(xp, images)[:2]])]):

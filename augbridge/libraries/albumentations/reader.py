@@ -25,7 +25,7 @@ from augbridge.libraries.albumentations.targets import BOX_LIMITS
 from augbridge.libraries.albumentations.traps import TRAPS, WHOLE
 from augbridge.libraries.host import BYTES, UNIT, blaming
 from augbridge.libraries.native import Native
-from augbridge.libraries.reader import Differs, Entry, Reader, Visit, as_one
+from augbridge.libraries.reader import Differs, ImportedStep, Reader, Visit, as_one
 from augbridge.libraries.traps import Finding
 from augbridge.ops import Op
 from augbridge.spec import Section
@@ -88,7 +88,7 @@ class TransformReader(Reader):
                 steps = steps[3:]
             elif type(step := steps.pop(0)).__name__ == "ToTensorV2":
                 self.visits.append(Visit(step, self.frame))
-                self.entries.append(Entry("A.ToTensorV2()", (), self.frame))
+                self.entries.append(ImportedStep("A.ToTensorV2()", (), self.frame))
             else:
                 self.add(step, "A bridge" if isinstance(step, Bridge) else "")
                 if changes := [leaf for leaf in leaves_of(step) if isinstance(leaf, UNIT_CHANGES)]:
@@ -231,4 +231,4 @@ class TransformReader(Reader):
             step = Native(A.Compose([A.NoOp(p=1)], bbox_params=A.BboxParams("albumentations", **limits)))
             source = ", ".join(f"{name}={value:g}" for name, value in limits.items())
             reason = "it drops boxes by their size"
-            self.entries.append(Entry(f"A.BboxParams({source})", (step,), self.frame, reason))
+            self.entries.append(ImportedStep(f"A.BboxParams({source})", (step,), self.frame, reason))

@@ -17,7 +17,7 @@ from augbridge.libraries.reader import ImportRules, Reader
 from augbridge.libraries.source import module
 from augbridge.libraries.translation import Request, Row, Translation, lost_settings, per_image_only
 from augbridge.ops.geometry import Flip, Resampling
-from augbridge.spec import Step
+from augbridge.spec import PlacedOp
 
 _STAGES = (Resampling, ops.Brightness, ops.Rescale, ops.Standardize, ops.Normalize | ops.ZCAWhiten)
 # `preprocessing_function` runs between the brightness and the rescale.
@@ -79,7 +79,7 @@ def _stage(op: ops.Op) -> float:
     return next((rank for rank, kind in enumerate(_STAGES) if isinstance(op, kind)), _FUNCTION)
 
 
-def _in_order(steps: list[Step], matches: list[Match], stock_only: bool) -> list[Match]:
+def _in_order(steps: list[PlacedOp], matches: list[Match], stock_only: bool) -> list[Match]:
     """Add a gap to each match that the generator would run at another point than the spec does."""
     # An op after the function is in place only if every later op is in place after it.
     first_closing, limit = len(steps), math.inf

@@ -20,7 +20,7 @@ from augbridge.libraries.idg.objects import specs_inside
 from augbridge.libraries.idg.tables import FILL_MODES, UNSEEN_PIXELS
 from augbridge.libraries.idg.traps import TRAPS
 from augbridge.libraries.matches import MAX_DISTANCE
-from augbridge.libraries.reader import Entry, Reader, Visit, as_one_warp
+from augbridge.libraries.reader import ImportedStep, Reader, Visit, as_one_warp
 from augbridge.libraries.traps import Finding
 from augbridge.ops import Op
 from augbridge.ops.lowering import output_of
@@ -88,7 +88,7 @@ class GeneratorReader(Reader):
         source = ", ".join(f"{key}={getattr(own[key], '__name__', None) or repr(own[key])}" for key in own)
         if make.func in (self._function, self._featurewise):
             # These always give ops, and `Native` could not hold them.
-            self.entries.append(Entry(source, tuple(make()), self.frame))
+            self.entries.append(ImportedStep(source, tuple(make()), self.frame))
             for op in self.entries[-1].ops:
                 self.frame = output_of(op, self.frame)
             return

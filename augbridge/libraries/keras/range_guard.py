@@ -35,7 +35,11 @@ _SECONDS_BETWEEN_GPU_READS = 1.0
 
 
 class RangeGuard:
-    """Its *status* is two flags on the device: the range is confirmed, and a wrong batch awaits a report."""
+    """Its *status* is two numbers on the device.
+
+    The first is 1 once the range is confirmed. The second is the place in `_keys`, from 1, of an entry that
+    was wrong and awaits a report.
+    """
 
     def __init__(self, layer: Any, value_range: Pair) -> None:
         self._check = RangeCheck(value_range)
@@ -48,32 +52,34 @@ class RangeGuard:
             # but neither counts among the weights nor saves. It starts as (seed, 0).
             layer.range_status = keras.random.SeedGenerator(0, name="range_status")
             self._status = layer.range_status.state
+        self._keys: list[str] = []
         self._reads_status = False
         self._next_read = 0.0
         weakref.finalize(layer, self._warn_if_unreported)
 
     def inspect(self, xp: TensorNamespace, batch: Batch, training: bool) -> Array | None:
         """Check all of a batch's images. Where it cannot raise, this gives a tensor: whether any is wrong."""
-        wrong = self._inspect(xp, batch.images, training)
-        for pictures in (value for key, value in batch.targets.items() if kind_of(key) in IMAGE_KINDS):
-            also = self._inspect(xp, xp.reshape(pictures, (-1, *xp.shape(pictures)[-3:])), training)
+        wrong = self._inspect(xp, "images", batch.images, training)
+        for key in (key for key in batch.targets if kind_of(key) in IMAGE_KINDS):
+            pictures = batch.targets[key]
+            also = self._inspect(xp, key, xp.reshape(pictures, (-1, *xp.shape(pictures)[-3:])), training)
             wrong = also if wrong is None else wrong if also is None else wrong | also
         return wrong
 
-    def _inspect(self, xp: TensorNamespace, images: Array, training: bool) -> Array | None:
+    def _inspect(self, xp: TensorNamespace, key: str, images: Array, training: bool) -> Array | None:
         dtype = dtype_of(xp, images)
         if self._check.always_fits(dtype) or keras_internals.is_building():
             return None
         if xp.is_tracing() or not xp.can_read(images):
             # A graph for inference stays free of checks, so that it can be exported anywhere.
             if training and not keras_internals.is_exporting():
-                return self._inspect_traced(xp, images)
+                return self._inspect_traced(xp, key, images)
             return None
         self._report_if_cheap()
         if dtype in self._check.confirmed and xp is keras_namespace() and xp.has_accelerator():
             self._reads_status = True
-            return self._record(xp, images, self._status)
-        self._check(xp.view_on_host(xp.floats(images) if dtype.kind == "f" else images))
+            return self._record(xp, key, images, self._status)
+        self._check(xp.view_on_host(xp.floats(images) if dtype.kind == "f" else images), key)
         return None
 
     def report_with_metrics(self) -> None:
@@ -86,42 +92,44 @@ class RangeGuard:
         else:
             self._report()
 
-    def _inspect_traced(self, xp: TensorNamespace, images: Array) -> Array | None:
+    def _inspect_traced(self, xp: TensorNamespace, key: str, images: Array) -> Array | None:
         status = self._status if xp is keras_namespace() else self._tf_data_status
         if xp.in_plain_graph():
-            confirmed = assert_values(self._check, images, self._is_confirmed(xp, images, status))
-            _set_flags(xp, status, images, confirmed, confirmed & False)
+            confirmed = assert_values(self._check, key, images, self._is_confirmed(xp, images, status))
+            _update(xp, status, images, confirmed, xp.ints(0))
             return None
-        wrong = self._record(xp, images, status)
+        wrong = self._record(xp, key, images, status)
         if xp.is_tensorflow:
             tensorflow_internals.before_each_call(self._report_if_cheap)
         elif keras.backend.backend() == "jax" and not _is_in_stock_fit():
-            return self._raise_from_jax(wrong)
+            return self._raise_from_jax(key, wrong)
         self._reads_status = True
         return wrong
 
     def _is_confirmed(self, xp: TensorNamespace, images: Array, status: Any) -> Array:
         dtype = dtype_of(xp, images)
         # Integers are judged alike with and without confirmation.
-        return (_flags(xp, status)[0] > 0) | (dtype.kind != "f" or dtype in self._check.confirmed)
+        return (_read(xp, status)[0] > 0) | (dtype.kind != "f" or dtype in self._check.confirmed)
 
-    def _record(self, xp: TensorNamespace, images: Array, status: Any) -> Array:
+    def _record(self, xp: TensorNamespace, key: str, images: Array, status: Any) -> Array:
         wrong, confirmed = judge(xp, self._check, images, self._is_confirmed(xp, images, status))
         # JAX can hand a traced value back only through the state of a stateless call.
         if not (xp.always_compiles and xp.is_tracing()) or keras_internals.is_stateless():
-            _set_flags(xp, status, images, confirmed, wrong)
+            if key not in self._keys:
+                self._keys.append(key)
+            _update(xp, status, images, confirmed, xp.ints(wrong) * (self._keys.index(key) + 1))
         return wrong
 
-    def _raise_from_jax(self, wrong: Array) -> Array:
+    def _raise_from_jax(self, key: str, wrong: Array) -> Array:
         jax = require("jax")
 
         def refuse(wrong: Array) -> Array:
             # Under `jax.vmap` both branches run.
             if wrong and jax.device_count() == 1:
-                raise self._error()
+                raise self._error(key)
             if wrong:
                 # An error would stop one device, and leave the others waiting for it.
-                warnings.warn(str(self._error()), RuntimeWarning, stacklevel=1)
+                warnings.warn(str(self._error(key)), RuntimeWarning, stacklevel=1)
             return wrong
 
         def call_host(wrong: Array) -> Array:
@@ -141,12 +149,12 @@ class RangeGuard:
         xp = keras_namespace()
         if xp.is_tracing():
             return
-        flags = xp.to_numpy(self._status.value)
-        if flags[0]:
+        confirmed, culprit = status = xp.to_numpy(self._status.value)
+        if confirmed:
             self._check.confirmed.add(np.dtype(np.float32))
-        if flags[1]:
-            self._status.assign(flags * np.array([1, 0], flags.dtype))
-            raise self._error()
+        if culprit:
+            self._status.assign(np.array([confirmed, 0], status.dtype))
+            raise self._error(self._keys[culprit - 1])
 
     def _warn_if_unreported(self) -> None:
         """No later call reports on the last one, so the end of the layer or of the process must."""
@@ -158,9 +166,9 @@ class RangeGuard:
             except DataError as error:
                 warnings.warn(str(error), RuntimeWarning, stacklevel=1)
 
-    def _error(self) -> DataError:
+    def _error(self, key: str) -> DataError:
         complaint = self._check.complaint(
-            "a batch that reached the layer was far outside it, held NaN, or looked scaled to 0..1"
+            key, "a batch that reached the layer was far outside it, held NaN, or looked scaled to 0..1"
         )
         return DataError(
             f"{complaint} The layer could not raise at once, so it turned that batch into NaN: load or "
@@ -189,22 +197,22 @@ class _TorchStatus:
         self.value = value
 
 
-def _flags(xp: TensorNamespace, status: Any) -> Array:
+def _read(xp: TensorNamespace, status: Any) -> Array:
     return xp.ops.convert_to_tensor(status.value if isinstance(status, _TorchStatus) else status)
 
 
-def _set_flags(xp: TensorNamespace, status: Any, images: Array, confirmed: Array, wrong: Array) -> None:
-    old = _flags(xp, status)
-    new = xp.ops.stack([confirmed & (dtype_of(xp, images).kind == "f"), wrong])
-    status.assign(xp.cast((old > 0) | new, xp.dtype(old)))
+def _update(xp: TensorNamespace, status: Any, images: Array, confirmed: Array, culprit: Array) -> None:
+    old = _read(xp, status)
+    new = xp.ops.stack([xp.ints(confirmed & (dtype_of(xp, images).kind == "f")), culprit])
+    status.assign(xp.cast(xp.select(old > 0, xp.ints(old), new), xp.dtype(old)))
 
 
 def _is_in_stock_fit() -> bool:
     """Whether `fit` is tracing a step that hands the status back, and will ask the layer for its metrics."""
-    reader = keras_internals.current_reader()
-    if reader is None or reader.method != "fit":
+    call = keras_internals.current_model_call()
+    if call is None or call.method != "fit":
         return False
-    kind = type(reader.arguments["self"])
+    kind = type(call.arguments["self"])
     return all(
         getattr(kind, name) is getattr(keras.Model, name)
         for name in ("train_step", "metrics", "get_metrics_result")

@@ -326,7 +326,7 @@ def _read_cut_mix(reader: Reader, alpha: float) -> list[Op]:
 
 @EXPORTS.of(ops.Mosaic)
 def _mosaic(op: ops.Mosaic, frame: Frame) -> Match:
-    return mixing(op, layer("Mosaic", offset=op.x)).but(True, "it crops each tile instead of resizing")
+    return mixing(op, layer("Mosaic", offset=op.x)).but(True, "each tile shows a corner of its image")
 
 
 @EXPORTS.of(Native)

@@ -217,7 +217,8 @@ def finish_streaming(code: Code) -> None:
 def _interleaved(code: Code, image: Operand, planes: Operand, x: Operand, layout: Operand) -> Any:
     group, [column] = layout.type.dtype.count, _position(code, [x])
     channels = [_read(code, planes, [column.type(c), column], LANES) for c in range(group)]
-    joined = _narrow(code, code.join(channels + channels[2:] * (group == 3)), image.type.dtype)
+    # `join` takes a power of two of vectors, so a third one goes in twice.
+    joined = _narrow(code, code.join([*channels, channels[2]] if group == 3 else channels), image.type.dtype)
     return code.shuffle((c * LANES + lane for lane in range(LANES) for c in range(group)), joined)
 
 
