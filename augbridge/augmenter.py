@@ -159,14 +159,15 @@ class Augmenter:
         return executor(batch, samples, self.dtype or batch.images[0].dtype)
 
     def _samples(self, index: ArrayLike | None, epoch: int, count: int, training: bool) -> Samples:
-        epoch = _whole("epoch", epoch)
+        epoch = epoch if type(epoch) is int and 0 <= epoch <= MASK else _whole("epoch", epoch)
         if index is None:
             seed = self._seed_of_this_process()
             with self._lock:
                 first = self._count
                 self._count += count if training else 0
-            ids = np.arange(first, first + count)
-            return Samples(seed, epoch, ids if first + count <= MASK else ids & MASK)
+            if first + count <= MASK:
+                return Samples(seed, epoch, np.arange(first, first + count, dtype=np.int32), first)
+            return Samples(seed, epoch, np.arange(first, first + count) & MASK)
         ids = np.array(index, ndmin=1)
         # On a batch's few numbers, Python is quicker than NumPy.
         numbers = ids.tolist()

@@ -82,7 +82,7 @@ class Samples:
     epoch: int
     index: np.ndarray
     first: int | None = None
-    """Where these are only a part of a batch, the index of its first sample."""
+    """The index of the first sample of their batch, of which they may be a part. None is their own first."""
 
     def __getitem__(self, rows: Any) -> "Samples":
         return Samples(self.seed, self.epoch, self.index[rows], self.first_index)

@@ -202,8 +202,9 @@ def _drive(
     for i in range(len(registers)):
         registers[i], doubles[i] = first_registers[i], first_doubles[i]
 
+    sample = -1
     while True:
-        sample = take_ticket(tickets)
+        sample = take_ticket(tickets) if len(tickets) else sample + 1
         if sample >= samples:
             return
         row = minimum(sample, len(pictures) - 1)
@@ -270,7 +271,7 @@ def _drive(
 
 @cache
 def driver() -> Any:
-    """Threads that call this with the same `tickets` share the samples out between them."""
+    """Threads that call this with the same `tickets` share the samples out. With none, one takes them all."""
     batches = types.Array(types.uint8, 4, "C", readonly=True), types.uint8[:, :, :, ::1]
     counts, own = [types.intp] * 3, (types.intp[::1], types.uint8[::1])
     signature = types.void(*PLAN_TYPES, types.float32[::1], *counts, *batches, *own)

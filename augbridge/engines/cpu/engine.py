@@ -34,15 +34,13 @@ class CpuEngine:
     def __call__(self, pictures: Pictures, samples: Samples, dtype: np.dtype) -> Pictures:
         """One array if the results have one size, and else a list."""
         like = pictures[0] if type(pictures) is list else pictures
-        channels, inputs, empty = like.shape[-1], inputs_of(samples), self._recycler.empty
+        channels = like.shape[-1]
         try:
-            for usual in (True, False):
-                results = self._runner(channels, like.dtype, dtype, usual)(
-                    pictures, inputs, dtype, self._threads, empty
-                )
-                if results is not None:
-                    break
-            return results
+            arguments = pictures, inputs_of(samples), dtype, self._threads, self._recycler.empty
+            results = self._runner(channels, like.dtype, dtype, True)(*arguments)
+            return (
+                self._runner(channels, like.dtype, dtype, False)(*arguments) if results is None else results
+            )
         except UnfitError as error:
             unfit = error
         # Given the size as plain numbers, the op says what is wrong with it.

@@ -24,6 +24,7 @@ _STREAMED_VALUES = 2**19
 _VALUES_WORTH_CUTTING = 2**17
 _BYTE = np.dtype(np.uint8)
 _NO_BATCH = np.empty((0, 0, 0, 0), _BYTE)
+_ALONE = np.empty(0, np.intp)
 
 
 class UnfitError(DataError):
@@ -39,9 +40,8 @@ class _Job(NamedTuple):
 
     plan: tuple[Any, ...]
     """The driver's first arguments."""
-    rows: np.ndarray
-    counts: tuple[int, int, int]
-    """Of samples, and of bytes in a pixel of the source and of the result."""
+    work: tuple[Any, ...]
+    """Those after the inputs, which begin with the pictures' rows."""
     result_shape: tuple[int, ...] | None
     """None if the results differ in size."""
     useful_threads: int
@@ -65,13 +65,12 @@ class ScheduleRunner:
     ) -> Pictures | None:
         schedule = self._schedule
         if type(pictures) is not list and _is_ready(pictures, schedule.source):
-            batch, (shape, job) = pictures.view(_BYTE), self._last
+            batch, (shape, job) = pictures if pictures.itemsize == 1 else pictures.view(_BYTE), self._last
             if shape != pictures.shape:
                 # Where no size is drawn, one row serves all samples, and the next batch of this shape too.
                 is_steady = not schedule.sizes_are_drawn and inputs[0] != VALUES_GIVEN
-                rows = np.array(
-                    [_row(0, pictures[0], pictures[0])] * (1 if is_steady else len(pictures)), np.intp
-                )
+                row = np.array([_row(0, pictures[0], pictures[0])], np.intp)
+                rows = row if is_steady else row.repeat(len(pictures), 0)
                 job = self._measure(pictures, rows, inputs)
                 self._last = pictures.shape if is_steady else None, job
         elif type(pictures) is not list and not _is_worth_cutting(schedule, pictures[0]):
@@ -82,24 +81,28 @@ class ScheduleRunner:
             batch, job = _NO_BATCH, self._measure(pictures, rows, inputs)
         if job is None:
             return None
-        plan, rows, counts, result_shape, useful_threads, memory_bytes = job
+        plan, work, result_shape, useful_threads, memory_bytes = job
         results: Pictures
         if result_shape:
             results = empty(result_shape, schedule.result)
             new_batch = results.view(_BYTE)
         else:
+            rows = work[0]
             sizes, new_batch = rows[:, sizing.NEW_HEIGHT :].tolist(), _NO_BATCH
             results = [np.empty((*size, schedule.channels), schedule.result) for size in sizes]
             rows[:, sizing.TARGET] = [result.ctypes.data for result in results]
-        arguments = *plan, *inputs, rows, schedule.neutral, *counts, batch, new_batch, np.zeros(1, np.intp)
+        arguments = plan + inputs + work + (batch, new_batch)
         if useful_threads <= 1 or threads == 1:
-            self._drive(*arguments, working_memory(memory_bytes))
+            self._drive(*arguments, _ALONE, working_memory(memory_bytes))
         else:
-            helpers = min(threads or workers.usable_cores(), useful_threads)
-            workers.share(lambda: self._drive(*arguments, working_memory(memory_bytes)), helpers)
+            self._share(arguments, memory_bytes, min(threads or workers.usable_cores(), useful_threads))
         if schedule.result == dtype:
             return results
         return cast(results, dtype) if result_shape else [cast(result, dtype) for result in results]
+
+    def _share(self, arguments: tuple[Any, ...], memory_bytes: int, threads: int) -> None:
+        tickets = np.zeros(1, np.intp)
+        workers.share(lambda: self._drive(*arguments, tickets, working_memory(memory_bytes)), threads)
 
     def _measure(self, pictures: Pictures, rows: np.ndarray, inputs: Inputs) -> _Job | None:
         schedule, count = self._schedule, len(pictures)
@@ -122,8 +125,7 @@ class ScheduleRunner:
         is_large = height * width * schedule.channels >= _STREAMED_VALUES
         return _Job(
             (layout, schedule.streaming_steps if is_large else schedule.steps, *schedule.recording),
-            rows,
-            (count, *schedule.pixel_bytes),
+            (rows, schedule.neutral, count, *schedule.pixel_bytes),
             None if sizes_differ else (count, height, width, schedule.channels),
             min(count, count * work // (_VALUES_A_THREAD * (2 if schedule.copies else 1))),
             memory_bytes,

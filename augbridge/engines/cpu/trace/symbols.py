@@ -17,6 +17,7 @@ from augbridge.engines.cpu.trace import tape
 from augbridge.engines.cpu.trace.tape import Inputs, Recording
 
 _serials = count()
+_INT32 = np.dtype(np.int32)
 _NO_VALUE = "a draw, a height or a width has no value while it is traced"
 
 
@@ -147,7 +148,7 @@ def _slot_key(slot: int) -> int:
 
 def inputs_of(samples: Samples) -> Inputs:
     seed = tape.KEYS_GIVEN if samples.seed is None else _derived(samples.seed)
-    return seed, samples.epoch, samples.first_index, np.ascontiguousarray(samples.index, np.int32)
+    return seed, samples.epoch, samples.first_index, np.ascontiguousarray(samples.index, _INT32)
 
 
 _derived = lru_cache(derive_seed)
