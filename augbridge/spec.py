@@ -69,7 +69,7 @@ def _keypoint_pairs(pairs: tuple[tuple[int, int], ...]) -> tuple[tuple[int, int]
 
 
 def _fills_with_value(fill: str, ops: Sequence[Op]) -> bool:
-    return "constant" in (fill, *(getattr(each, "fill", None) for op in ops for each in nested(op)))
+    return "constant" in (fill, *(getattr(op, "fill", None) for op in nested(*ops)))
 
 
 class PlacedOp(NamedTuple):
@@ -259,16 +259,16 @@ class Spec(Record):
 
     @cached_property
     def draws_per_batch(self) -> bool:
-        return any(each.draws_per_batch for op in self.ops for each in nested(op))
+        return any(op.draws_per_batch for op in nested(*self.ops))
 
     @cached_property
     def reads_targets(self) -> bool:
-        return any(each.reads_targets for op in self.ops for each in nested(op))
+        return any(op.reads_targets for op in nested(*self.ops))
 
     @cached_property
     def foreign_steps(self) -> list[Foreign]:
         """Those that run in Python, inside choices too."""
-        return [each for op in self.ops for each in nested(op) if isinstance(each, Foreign)]
+        return [op for op in nested(*self.ops) if isinstance(op, Foreign)]
 
     @cached_property
     def moves_pixels(self) -> bool:
@@ -286,8 +286,7 @@ class Spec(Record):
     @cached_property
     def classes(self) -> int | None:
         """The number of classes that the mixing ops were given."""
-        inner = (each for op in self.ops for each in nested(op))
-        counts = {op.classes for op in inner if isinstance(op, Mixing) and op.classes}
+        counts = {op.classes for op in nested(*self.ops) if isinstance(op, Mixing) and op.classes}
         if len(counts) > 1:
             raise SpecError(f"The mixing ops disagree on classes: {sorted(counts)}. Give them one number.")
         return max(counts, default=None)

@@ -181,13 +181,13 @@ def summary(thing: object) -> str:
     return line[:1].lower() + line[1:]
 
 
-def nested(op: Op) -> Iterator[Op]:
-    """The op, and every op inside it."""
-    yield op
-    for child in op.ops if isinstance(op, Container) else ():
-        yield from nested(child)
+def nested(*ops: Op) -> Iterator[Op]:
+    """The ops, each followed by every op inside it."""
+    for op in ops:
+        yield op
+        yield from nested(*op.ops) if isinstance(op, Container) else ()
 
 
 def check_op_count(ops: Sequence[Op]) -> None:
-    if any(islice((each for op in ops for each in nested(op)), MAX_OPS, None)):
+    if any(islice(nested(*ops), MAX_OPS, None)):
         raise SpecError(f"A spec holds at most {MAX_OPS:,} ops, with those inside other ops. Use fewer.")

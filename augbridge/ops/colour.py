@@ -26,7 +26,8 @@ class Colour(Op, abstract=True):
 
     @property
     def mixes_channels(self) -> bool:
-        return False
+        # An op that has nothing to do on one channel works between the three of RGB.
+        return self.spares_grey
 
 
 class Brightness(Colour):
@@ -116,10 +117,6 @@ class Saturation(Colour):
 
     spares_grey: ClassVar[bool] = True
 
-    @property
-    def mixes_channels(self) -> bool:
-        return True
-
     def lower(self, draws: Draws, frame: Frame) -> list[Primitive]:
         factor, value_range = draws.uniform(self.factor), self.value_range(frame)
         if self.model == "hsv":
@@ -142,10 +139,6 @@ class Hue(Colour):
     degrees: Annotated[Range, Span(0, -180, 180)]
 
     spares_grey: ClassVar[bool] = True
-
-    @property
-    def mixes_channels(self) -> bool:
-        return True
 
     def lower(self, draws: Draws, frame: Frame) -> list[Primitive]:
         turns = draws.uniform(self.degrees) / 360.0

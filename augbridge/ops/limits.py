@@ -49,7 +49,7 @@ def check_magnitudes(ops: Sequence[Op], value_range: Pair, fill_value: float) ->
 
 def check_work(ops: Sequence[Op]) -> None:
     numbers, sources, growth = 0, 1, {"height": 1.0, "width": 1.0}
-    for op in (each for outer in ops for each in nested(outer) if not isinstance(each, Choice)):
+    for op in (each for each in nested(*ops) if not isinstance(each, Choice)):
         numbers += op.number_count
         if numbers > MAX_NUMBERS:
             raise SpecError(

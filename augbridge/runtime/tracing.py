@@ -20,7 +20,7 @@ def cpu() -> Any:
 
 
 def is_built_in(spec: Spec) -> bool:
-    return all(type(each).__module__.startswith("augbridge.") for op in spec.ops for each in nested(op))
+    return all(type(op).__module__.startswith("augbridge.") for op in nested(*spec.ops))
 
 
 def can_trace(section: Section, channels: int) -> bool:

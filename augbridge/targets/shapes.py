@@ -74,7 +74,7 @@ def describe(
 
 def _copies(spec: Spec) -> int:
     """How many images' boxes and keypoints each result has room for."""
-    inner = (each for op in spec.ops for each in nested(op) if not isinstance(each, Choice))
+    inner = (op for op in nested(*spec.ops) if not isinstance(op, Choice))
     return math.prod(
         1 + len(step.patches) for op in inner for step in op.sketch or () if isinstance(step, Mix)
     )

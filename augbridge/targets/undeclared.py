@@ -87,8 +87,7 @@ class Undeclared:
     @property
     def rows_change(self) -> bool:
         """Whether the boxes may come back in other rows than they came in."""
-        every_op = (each for op in self._spec.ops for each in nested(op))
-        drops = any(op.moves_pixels and not _keeps_every_box(op) for op in every_op)
+        drops = any(op.moves_pixels and not _keeps_every_box(op) for op in nested(*self._spec.ops))
         return self._spec.mixes or (self.removes_rows and drops)
 
     def has_as_many_rows_as_boxes(self, leaf: Leaf) -> bool:

@@ -8,23 +8,8 @@ from augbridge.engines.graph.levels import nearest_level, on_levels, quotient
 from augbridge.engines.graph.namespaces import TensorNamespace
 from augbridge.engines.graph.registry import runs
 from augbridge.engines.graph.taps import filled_indices
+from augbridge.engines.jpeg_tables import CHROMA_STEPS, LUMA_STEPS
 
-# The quantisation tables of the JPEG standard, annex K.
-_LUMA_STEPS = np.array(
-    [
-        [16, 11, 10, 16, 24, 40, 51, 61],
-        [12, 12, 14, 19, 26, 58, 60, 55],
-        [14, 13, 16, 24, 40, 57, 69, 56],
-        [14, 17, 22, 29, 51, 87, 80, 62],
-        [18, 22, 37, 56, 68, 109, 103, 77],
-        [24, 35, 55, 64, 81, 104, 113, 92],
-        [49, 64, 78, 87, 103, 121, 120, 101],
-        [72, 92, 95, 98, 112, 100, 103, 99],
-    ]
-)
-_CHROMA_STEPS = np.pad(
-    [[17, 18, 24, 47], [18, 21, 26, 66], [24, 26, 56, 99], [47, 66, 99, 99]], (0, 4), constant_values=99
-)
 _COSINES = np.cos(np.outer(np.arange(8), np.arange(8) + 0.5) * np.pi / 8) / 2
 _COSINES[0] /= np.sqrt(2)
 _DCT = np.kron(_COSINES, _COSINES).astype(np.float32)
@@ -39,12 +24,12 @@ _BELOW_HALF = 2.0**-12
 def jpeg(xp: TensorNamespace, step: Jpeg, levels: Array) -> Array:
     _, height, width, channels = xp.shape(levels)
     if channels != 3:
-        return _code(xp, levels, _LUMA_STEPS, step.quality)
+        return _code(xp, levels, LUMA_STEPS, step.quality)
     luma = xp.round(_combine(xp, levels, np.array(LUMA, np.float32)[:, None]))
     chroma = xp.round(_combine(xp, levels, _TO_CHROMA) + (128.0 - _BELOW_HALF))
-    small = _code(xp, _halve(xp, chroma), _CHROMA_STEPS, step.quality)[:, :, : (width + 1) // 2]
+    small = _code(xp, _halve(xp, chroma), CHROMA_STEPS, step.quality)[:, :, : (width + 1) // 2]
     colour = _combine(xp, xp.barrier(_double(xp, small, height, width)) - 128.0, _FROM_CHROMA)
-    return nearest_level(xp, _code(xp, luma, _LUMA_STEPS, step.quality) + colour)
+    return nearest_level(xp, _code(xp, luma, LUMA_STEPS, step.quality) + colour)
 
 
 def _combine(xp: TensorNamespace, values: Array, weights: np.ndarray) -> Array:

@@ -38,7 +38,7 @@ class SampleRunner:
         self._not_ours = {*_RECORDS, *fields}
         roles: dict[Key, Role] = {"images": "frames", "volume": "frames", "mask3d": "mask"}
         roles |= {key: _ROLES[target] for key, target in names.items() if target in _ROLES}
-        filling = (op for top in spec.ops for op in nested(top) if _shows_outside(op))
+        filling = filter(_shows_outside, nested(*spec.ops))
         repeats = any((getattr(op, "fill", None) or spec.fill) != "constant" for op in filling)
         self._wrong_in_stock = {
             "mask": spec.mask_fill is not None,

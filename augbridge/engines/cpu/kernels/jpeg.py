@@ -24,6 +24,7 @@ from augbridge.engines.cpu.simd.lanes import (
 from augbridge.engines.cpu.simd.memory import load, part, store, view_as
 from augbridge.engines.cpu.steps import ImageShape, Step, step_for
 from augbridge.engines.cpu.tile import MEASURED, Tile
+from augbridge.engines.jpeg_tables import CHROMA_STEPS, LUMA_STEPS
 
 _BLOCK = 64
 _MIDDLE = LEVELS // 2
@@ -37,14 +38,8 @@ _HALF = np.array(
     ]
 )
 _COSINES = np.hstack([_HALF, _HALF[:, ::-1] * (-1) ** np.arange(8)[:, None]])
-# The standard's example tables, which quality 50 uses as they are.
-_LUMA_STEPS = """16 11 10 16 24 40 51 61  12 12 14 19 26 58 60 55  14 13 16 24 40 57 69 56
-    14 17 22 29 51 87 80 62  18 22 37 56 68 109 103 77  24 35 55 64 81 104 113 92
-    49 64 78 87 103 121 120 101  72 92 95 98 112 100 103 99"""
-_CHROMA_STEPS = np.full((8, 8), 99)
-_CHROMA_STEPS[:4, :4] = [[17, 18, 24, 47], [18, 21, 26, 66], [24, 26, 56, 99], [47, 66, 99, 99]]
 _PASSES = _COSINES.T / 2**11, _COSINES / 2**15, _COSINES.T / 2**11, _COSINES / 2**18
-TABLE = np.concatenate([*_PASSES, [*map(int, _LUMA_STEPS.split())], _CHROMA_STEPS], None).astype(np.float32)
+TABLE = np.concatenate([*_PASSES, LUMA_STEPS, CHROMA_STEPS], None).astype(np.float32)
 # Each row of a component has this much room on either side.
 _MARGIN = 2 * LANES
 
