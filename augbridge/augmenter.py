@@ -69,7 +69,7 @@ class Augmenter:
         self._count = 0
         self._counting_seed = self.seed
         self._process = os.getpid()
-        self._check_range = RangeCheck(spec.value_range)
+        self.check_range = RangeCheck(spec.value_range)
         self._start()
         self._executor(training=True)
 
@@ -147,7 +147,7 @@ class Augmenter:
             _check_runs_after_fork(self.backend, self.spec)
         executor, _ = self._executors.get(training) or self._executor(training)
         images = batch.images
-        self._check_range(images)
+        self.check_range.of_batch(batch)
         dtype = (images[0] if type(images) is list else images).dtype if self.dtype is None else self.dtype
         if not len(images):
             return _empty(executor.spec, batch, dtype)
@@ -155,7 +155,7 @@ class Augmenter:
 
     def _drawn(self, batch: Batch, samples: Samples) -> Batch:
         executor, _ = self._executors[True]
-        self._check_range(batch.images)
+        self.check_range.of_batch(batch)
         return executor(batch, samples, self.dtype or batch.images[0].dtype)
 
     def _samples(self, index: ArrayLike | None, epoch: int, count: int, training: bool) -> Samples:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from augbridge.core.arrays import Array
-from augbridge.core.batch import Pictures, name_of
+from augbridge.core.batch import Batch, Pictures, name_of
 from augbridge.core.errors import DataError
 from augbridge.core.ranges import Pair
 
@@ -31,8 +31,8 @@ class RangeCheck:
     """Call it on every batch. It raises a `DataError` for one that plainly contradicts `value_range`.
 
     Values far outside the range are always wrong. Floats from 0 to 1 under a range such as (0, 255) may be
-    a dark picture instead. They are refused until a batch of their dtype has *confirmed* the range, and
-    after that only if a whole batch looks so.
+    a dark picture instead. They are refused until a batch of their entry and dtype has *confirmed* the
+    range, and after that only if a whole batch looks so.
 
     >>> RangeCheck((0, 255))(np.full((2, 8, 8, 3), 300, np.uint16))  # doctest: +ELLIPSIS
     Traceback (most recent call last):
@@ -41,7 +41,7 @@ class RangeCheck:
 
     def __init__(self, value_range: Pair) -> None:
         self.low, self.high = value_range
-        self.confirmed: set[np.dtype] = set()
+        self.confirmed: set[tuple[str, np.dtype]] = set()
         integers = map(np.dtype, np.typecodes["AllInteger"])
         self._filling_dtypes = {dtype for dtype in integers if _limits(dtype) == (self.low, self.high)}
 
@@ -52,7 +52,7 @@ class RangeCheck:
         dtype = (images if isinstance(images, np.ndarray) else images[0]).dtype
         if dtype in self._filling_dtypes or not images[0].size:
             return
-        confirmed = dtype in self.confirmed
+        confirmed = (key, dtype) in self.confirmed
         if isinstance(images, np.ndarray):
             sample = images[:, rows_to_read(len(images), images.shape[1:], dtype, confirmed)]
             least, most = sample.min(), sample.max()
@@ -64,9 +64,22 @@ class RangeCheck:
         may_be_dark = confirmed and len(images) == 1
         if not self.is_outside(least, most, dtype) and (may_be_dark or not self.is_faint(least, most, dtype)):
             if most > least:
-                self.confirmed.add(dtype)
+                self.confirmed.add((key, dtype))
         elif least or most:
             self._check_whole(key, images, dtype, confirmed)
+
+    def of_batch(self, batch: Batch) -> None:
+        """Check the images, and the further pictures that get every op."""
+        self(batch.images)
+        for key, pictures in batch.targets.items():
+            if key.startswith("image:"):
+                self(pictures, key)
+            elif key.startswith("frames:"):
+                self([frame for clip in pictures for frame in clip], key)
+
+    def needs_confirming(self, dtype: np.dtype) -> bool:
+        """Whether a verdict can depend on earlier batches, so that their order matters."""
+        return dtype.kind == "f" and self.high - self.low >= 255
 
     def always_fits(self, dtype: np.dtype) -> bool:
         """Whether the range is exactly that of an integer dtype, which leaves nothing to check."""
@@ -86,7 +99,7 @@ class RangeCheck:
     def is_faint(self, least: Array, most: Array, dtype: np.dtype) -> Array:
         """Whether floats look scaled to 0..1 or -1..1, or standardised, under a range of 255 or more."""
         standardised = (least < 0) & (most < 8) & (self.low == 0)
-        return (_is_unit(least, most) | standardised) & (dtype.kind == "f" and self.high - self.low >= 255)
+        return (_is_unit(least, most) | standardised) & self.needs_confirming(dtype)
 
     def is_wrong(self, survey: Survey, dtype: np.dtype, confirmed: Array) -> Array:
         least, most, images, shaded = survey
@@ -114,7 +127,7 @@ class RangeCheck:
             whose = f"The images in {name_of(key)!r}" if name_of(key) else "The images"
             raise DataError(f"{whose} hold NaN or infinity. Replace those values, as with np.nan_to_num.")
         if self.confirms(least, most, dtype):
-            self.confirmed.add(dtype)
+            self.confirmed.add((key, dtype))
             return
         shaded = np.array([((image != 0) & (image != 1)).any() for image in images])
         if self.is_wrong(Survey(least, most, np.intp(len(shaded)), shaded.sum()), dtype, np.bool_(confirmed)):

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain, islice
 from typing import Any, Self
 
 import numpy as np
@@ -49,6 +50,7 @@ class Batches:
         self._training = options.subset != "validation" and options.training is not False
         self._shuffle = options.shuffle
         self._orders: dict[int, np.ndarray] = {}
+        self._dtype = images.read(ids[:0])[0].dtype
         self._schema = self._make_schema()
         if None in self.image_shape[:2] and options.batch_size > 1 and not self._spec.draws_per_batch:
             raise DataError(
@@ -90,8 +92,11 @@ class Batches:
 
     def serve(self, steps: Iterable[int], *, ahead: bool = True) -> Iterator[Any]:
         """The batches of these steps. Only those that are handed over are saved."""
-        made = map_ahead(self._make, steps, self.options.thread_count) if ahead else map(self._make, steps)
-        for batch, images, rows in made:
+        steps, check = iter(steps), self.augment.check_range
+        # Until the range is confirmed, a dark batch must not overtake the first one.
+        waits = check.needs_confirming(self._dtype) and not check.confirmed
+        first = map(self._make, islice(steps, int(waits) if ahead else None))
+        for batch, images, rows in chain(first, map_ahead(self._make, steps, self.options.thread_count)):
             if self._saver:
                 self._saver.save(images, self._ids[rows], self._spec.output().value_range)
             yield batch

@@ -1,9 +1,11 @@
 """`map_dataset`: a spec as a step of a tf.data pipeline."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
+from augbridge.augmenter import build
 from augbridge.backends import get_backend
 from augbridge.core.arrays import Array
 from augbridge.core.batch import IMAGE_KINDS
@@ -12,8 +14,14 @@ from augbridge.core.errors import DataError
 from augbridge.core.optional import require
 from augbridge.core.value_range import RangeCheck
 from augbridge.engines.graph.value_range import assert_values
-from augbridge.integrations.tf_numbering import numbered
-from augbridge.integrations.tf_transforms import Transform, in_graph, in_python, ops_until_one_size
+from augbridge.integrations.tf_numbering import Confirmed, numbered
+from augbridge.integrations.tf_transforms import (
+    Transform,
+    confirm_in_python,
+    in_graph,
+    in_python,
+    ops_until_one_size,
+)
 from augbridge.spec import Spec, check_spec
 from augbridge.targets import formats, ragged, shapes
 from augbridge.targets.deciding import schema_of
@@ -55,8 +63,11 @@ def map_dataset(
     dtype = "float32" if spec.normalizes else values[schema.main].dtype.name
     if backend == "graph":
         shapes.check_channels_known(schema, values)
-        return _Mapper(schema, seed, in_graph(schema.dense(), seed, dtype), checks_range=True).map(dataset)
-    mapper = _Mapper(schema, seed, in_python(schema.dense(), backend, seed, dtype))
+        check = partial(assert_values, RangeCheck(spec.value_range))
+        return _Mapper(schema, seed, in_graph(schema.dense(), seed, dtype), check).map(dataset)
+    augmenter = build(spec, backend, seed=seed)
+    check = partial(confirm_in_python, augmenter.check_range)
+    mapper = _Mapper(schema, seed, in_python(schema.dense(), augmenter, dtype), check)
     if schema.batched or not after.has_size or not _can_stack(dataset.element_spec):
         return mapper.map(dataset)
     largest = max(
@@ -87,11 +98,13 @@ class _Mapper:
     schema: Schema
     seed: int
     transform: Transform
-    checks_range: bool = False
+    check_range: Callable[[str, Array, Array], Array]
+    """Takes an entry's key, its images and whether its range is confirmed, and says whether it is now."""
 
     def map(self, dataset: Any) -> Any:
         tf = require("tensorflow")
-        stream = numbered(dataset, self.seed, self._count, self._check_range if self.checks_range else None)
+        keys = [key for key, entry in self.schema.entries.items() if entry.kind in {"images", *IMAGE_KINDS}]
+        stream = numbered(dataset, self.seed, self._count, self._check_ranges, dict.fromkeys(keys, False))
         apply = tf.autograph.experimental.do_not_convert(lambda *arguments: self._apply(*arguments))
         return stream.map(apply, num_parallel_calls=tf.data.AUTOTUNE, deterministic=True)
 
@@ -101,20 +114,19 @@ class _Mapper:
             return tf.constant(1, "int64")
         return images.nrows("int64") if ragged.is_ragged(images) else tf.shape(images, "int64")[0]
 
-    def _check_range(self, element: Any, checked: Array) -> Array:
+    def _check_ranges(self, element: Any, confirmed: Confirmed) -> Confirmed:
         schema, tf, count = self.schema, require("tensorflow"), self._count(element)
-        for key, images in schema.take(element).items():
+
+        def as_batch(key: str, images: Array) -> Array:
             if key == "images" and not ragged.is_ragged(images):
-                images = formats.images_of(schema, formats.with_batch_axis(schema, {key: images}))
-            elif key == "images" or schema.entries[key].kind in IMAGE_KINDS:
-                # Equal shares of the values stand in for the images, as padding them would add black.
-                values = tf.reshape(images.flat_values if ragged.is_ragged(images) else images, [-1])
-                share = tf.size(values, "int64") // tf.maximum(count, 1)
-                images = tf.reshape(values[: count * share], [count, share, 1, 1])
-            else:
-                continue
-            checked = assert_values(RangeCheck(schema.spec.value_range), key, images, checked)
-        return checked
+                return formats.images_of(schema, formats.with_batch_axis(schema, {key: images}))
+            # Equal shares of the values stand in for the images, as padding them would add black.
+            values = tf.reshape(images.flat_values if ragged.is_ragged(images) else images, [-1])
+            share = tf.size(values, "int64") // tf.maximum(count, 1)
+            return tf.reshape(values[: count * share], [count, share, 1, 1])
+
+        given = schema.take(element)
+        return {key: self.check_range(key, as_batch(key, given[key]), confirmed[key]) for key in confirmed}
 
     def _apply(self, element: Any, epoch: Array, index: Array) -> Any:
         schema = self.schema

@@ -7,24 +7,33 @@ from augbridge.core.arrays import Array
 from augbridge.core.draws import MASK, derive_seed
 from augbridge.core.optional import require
 
-ElementCheck: TypeAlias = Callable[[Array, Array], Array]
-"""Takes an element and whether an earlier one passed, and says whether one has passed now."""
+Confirmed: TypeAlias = dict[str, Array]
+"""For each entry that holds images, whether an element has confirmed its value range."""
 
 
-def numbered(dataset: Any, seed: int, count: Callable[[Any], Array], check: ElementCheck | None) -> Any:
-    """A dataset of (element, epoch, index). The index counts images, so batching does not change it."""
+def numbered(
+    dataset: Any,
+    seed: int,
+    count: Callable[[Any], Array],
+    check: Callable[[Any, Confirmed], Confirmed],
+    at_first: Confirmed,
+) -> Any:
+    """A dataset of (element, epoch, index). The index counts images, so batching does not change it.
+
+    `check` sees the elements in order, which the threads of a parallel map do not.
+    """
     tf = require("tensorflow")
 
     @tf.autograph.experimental.do_not_convert
     def step(state: tuple[Array, ...], parts: tuple[Any, Array, Array]) -> Any:
-        (epoch, seen, checked), (element, draw, salt) = state, parts
+        (epoch, seen, confirmed), (element, draw, salt) = state, parts
         epoch = tf.where(seen == 0, draw + salt, epoch)
         index = seen + tf.range(count(element))
-        state = epoch, seen + tf.size(index, "int64"), check(element, checked) if check else checked
+        state = epoch, seen + tf.size(index, "int64"), check(element, confirmed)
         return state, (element, *(tf.cast(number % (MASK + 1), "int32") for number in (epoch, index)))
 
     zero = tf.constant(0, "int64")
-    return tf.data.Dataset.zip(dataset, _draws(seed), _salt()).scan((zero, zero, False), step)
+    return tf.data.Dataset.zip(dataset, _draws(seed), _salt()).scan((zero, zero, at_first), step)
 
 
 def first_epoch(seed: int) -> Array:

@@ -1,16 +1,19 @@
 """The two ways to run a spec on the tensors of tf.data: by a call to Python, or as TensorFlow ops."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from augbridge.augmenter import build
+from augbridge.augmenter import Augmenter
 from augbridge.core.arrays import Array
 from augbridge.core.batch import PIXEL_KINDS, STACK_KINDS, Batch, kind_of
 from augbridge.core.draws import derive_seed, sample_keys
 from augbridge.core.optional import require
+from augbridge.core.value_range import RangeCheck
 from augbridge.engines.graph.namespaces import tensorflow_namespace
+from augbridge.engines.graph.value_range import dtype_of
 from augbridge.integrations.tf_numbering import first_epoch
 from augbridge.runtime.tensors import TensorExecutor
 from augbridge.spec import Spec
@@ -24,8 +27,10 @@ Transform: TypeAlias = Callable[[Values, Sizes, Array, Array], Values]
 """Takes a dense batch, its sizes, the epoch and the indices of its images."""
 
 
-def in_python(schema: Schema, backend: str, seed: int, dtype: str) -> Transform:
-    tf, augmenter = require("tensorflow"), build(schema.spec, backend, seed=seed)
+def in_python(schema: Schema, augmenter: Augmenter, dtype: str) -> Transform:
+    tf, check_first = require("tensorflow"), _first_element_check(schema, augmenter.seed)
+    # Only the graph knows which element is the first, as the threads reach Python in any order.
+    schema = replace(schema, trusted=set(schema.labels))
 
     def transform(values: Values, sizes: Sizes, epoch: Array, index: Array) -> Values:
         # Reading finds the faults that shapes alone show, before any data flows.
@@ -41,7 +46,7 @@ def in_python(schema: Schema, backend: str, seed: int, dtype: str) -> Transform:
             results = augmenter.run(schema, given, index, int(epoch))
             return [np.asarray(results[key], each.dtype.as_numpy_dtype) for key, each in wanted.items()]
 
-        arguments = [epoch, index, *tf.nest.flatten((values, sizes))]
+        arguments = [epoch, index, *tf.nest.flatten((check_first(values, epoch, index), sizes))]
         results = tf.numpy_function(call, arguments, [each.dtype for each in wanted.values()], stateful=False)
         pairs = zip(wanted.items(), tf.nest.flatten(results), strict=True)
         return {key: tf.ensure_shape(result, each.shape) for (key, each), result in pairs}
@@ -51,15 +56,11 @@ def in_python(schema: Schema, backend: str, seed: int, dtype: str) -> Transform:
 
 def in_graph(schema: Schema, seed: int, dtype: str) -> Transform:
     xp, spec = tensorflow_namespace(), schema.spec
-    first = first_epoch(seed) if schema.doubtful else None
+    check_first = _first_element_check(schema, seed)
 
     def transform(values: Values, sizes: Sizes, epoch: Array, index: Array) -> Values:
         keys, rest = sample_keys(xp, xp.ints(derive_seed(seed)), epoch, index), spec
-        if first is not None:
-            is_later = (epoch != first) | xp.ops.reduce_all(index > 0)
-            values = xp.after_checks(
-                lambda xp: checks.check_first_sample(xp, schema, values, is_later), values
-            )
+        values = check_first(values, epoch, index)
         if sizes:
             sizing = ops_until_one_size(spec)
             batch, rest = (
@@ -75,6 +76,35 @@ def in_graph(schema: Schema, seed: int, dtype: str) -> Transform:
         return {key: _like(results[key], each) for key, each in wanted.items()}
 
     return transform
+
+
+def confirm_in_python(check: RangeCheck, key: str, images: Array, confirmed: Array) -> Array:
+    """Show `check` the images ahead of the transform's threads, until some have confirmed the range."""
+    tf = require("tensorflow")
+    if not check.needs_confirming(dtype_of(tensorflow_namespace(), images)):
+        return confirmed
+
+    def confirms(images: np.ndarray) -> bool:
+        check(images, key)
+        return (key, images.dtype) in check.confirmed
+
+    def ask() -> Array:
+        return tf.ensure_shape(tf.numpy_function(confirms, [images], tf.bool, stateful=False), ())
+
+    return tf.cond(confirmed, lambda: confirmed, ask)
+
+
+def _first_element_check(schema: Schema, seed: int) -> Callable[[Values, Array, Array], Values]:
+    """Takes the values, the epoch and the indices, and gives the values once they have passed."""
+    if not schema.doubtful:
+        return lambda values, epoch, index: values
+    xp, first = tensorflow_namespace(), first_epoch(seed)
+
+    def check(values: Values, epoch: Array, index: Array) -> Values:
+        is_later = (epoch != first) | xp.ops.reduce_all(index > 0)
+        return xp.after_checks(lambda xp: checks.check_first_sample(xp, schema, values, is_later), values)
+
+    return check
 
 
 def ops_until_one_size(spec: Spec) -> int:

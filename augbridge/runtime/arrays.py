@@ -9,7 +9,6 @@ import numpy as np
 from augbridge.core.batch import PIXEL_KINDS, Batch, Pictures, joined, kind_of, stacked
 from augbridge.core.draws import Samples
 from augbridge.core.errors import DataError
-from augbridge.core.value_range import RangeCheck
 from augbridge.runtime.backend import Backend
 from augbridge.runtime.pictures import check_mask_fills
 from augbridge.runtime.planner import (
@@ -50,7 +49,6 @@ class ArrayExecutor:
         self._stages = lru_cache(_PLANS_KEPT)(self._plan)
         self._made: WeakValueDictionary[tuple[Any, ...], Stage] = WeakValueDictionary()
         self._further_images = lru_cache(self._checked_image_keys)
-        self._check_range = RangeCheck(spec.value_range)
         self._check_one_size = lru_cache(_PLANS_KEPT)(self._ends_at_one_size)
 
     def __call__(self, batch: Batch, samples: Samples, dtype: np.dtype) -> Batch:
@@ -72,10 +70,6 @@ class ArrayExecutor:
     def _with_targets(self, batch: Batch, samples: Samples, dtype: np.dtype) -> Batch:
         (images, targets), dtypes = batch, {IMAGES: dtype}
         for key in self._further_images(tuple(targets)):
-            if kind_of(key) == "frames":
-                self._check_range([frame for clip in targets[key] for frame in clip], key)
-            elif kind_of(key) == "image":
-                self._check_range(targets[key], key)
             own = first_picture(key, targets[key]).dtype
             dtypes[key] = dtype if own == images[0].dtype else FLOAT32 if self.spec.normalizes else own
         if self._whole and self.spec.moves_pixels:

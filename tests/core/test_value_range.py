@@ -55,10 +55,7 @@ def in_compose(batches):
 def in_dataset(batches, backend="cpu"):
     signature = tf.TensorSpec((None, *PHOTOS.shape[1:]), batches[0].dtype)
     dataset = tf.data.Dataset.from_generator(lambda: iter(batches), output_signature=signature)
-    # With more threads, the second batch could be checked before the first has confirmed the range.
-    options = tf.data.Options()
-    options.threading.private_threadpool_size = 1
-    return list(ab.map_dataset(SPEC, dataset, backend).with_options(options))
+    return list(ab.map_dataset(SPEC, dataset, backend))
 
 
 def in_graph(batches):
@@ -79,6 +76,29 @@ def test_a_wrong_batch_raises_whenever_it_comes(way, case):
 @pytest.mark.parametrize("case", RIGHT)
 def test_dark_images_raise_no_false_alarm(way, case):
     way(RIGHT[case])
+
+
+@pytest.mark.parametrize("adapter", ["map_dataset", "flow"])
+def test_the_first_batch_confirms_the_range_even_if_its_thread_is_late(adapter, late_first_batch):
+    images = np.stack([PHOTOS[0], *[PHOTOS[0] / 255] * 40])
+    if adapter == "flow":
+        batches = ab.flow(SPEC, images, batch_size=1, shuffle=False, threads=4).one_epoch()
+    else:
+        batches = ab.map_dataset(SPEC, tf.data.Dataset.from_tensor_slices(images).batch(1))
+    assert len(list(batches)) == len(images)
+
+
+@pytest.mark.parametrize("way", ["build", "compose", "cpu", "graph"])
+def test_each_entry_confirms_its_own_range(way):
+    spec = SPEC.replace(targets={"left": "image", "right": "image"})
+    sample = {"image": PHOTOS[0], "left": PHOTOS[1], "right": PHOTOS[2] / 255}
+
+    def in_dataset(**sample):
+        return list(ab.map_dataset(spec, tf.data.Dataset.from_tensors(sample), way))
+
+    augment = {"build": ab.build(spec), "compose": ab.export(spec, "albumentations")}.get(way, in_dataset)
+    with pytest.raises((ab.DataError, tf.errors.OpError), match=r"right\W+ gets every op"):
+        augment(**sample)
 
 
 def test_a_ragged_batch_is_checked_after_the_first():

@@ -250,7 +250,7 @@ def test_instances_go_with_their_boxes(engine, size):
 
 
 @pytest.mark.parametrize("engine", ENGINES)
-def test_scores_are_mixed_and_class_numbers_are_refused_at_the_start_alone(engine):
+def test_scores_are_mixed_and_class_numbers_are_refused_at_the_start_alone(engine, late_first_batch):
     shades = np.float32([0.5, 60, 120, 180])
     images, spec = np.tile(shades[:, None, None, None], (1, 6, 6, 3)), ab.Spec([ab.MixUp(1)])
     dataset = mapped(spec, Dataset.from_tensor_slices((images, shades)).batch(2), engine)

@@ -224,5 +224,21 @@ def test_a_further_image_is_checked_too(role, place):
         ab.as_layer(layer.spec)({"images": PHOTOS, "other": PHOTOS[place] * 40})
 
 
+@pytest.mark.parametrize("compiled", [False, True])
+def test_the_images_do_not_confirm_the_range_of_a_further_image(compiled):
+    def run(*others):
+        layer = ab.as_layer(SPEC.replace(targets={"other": "image"}), seed=0)
+        inputs = {name: keras.Input(PHOTOS.shape[1:], name=name) for name in ("images", "other")}
+        model = keras.Model(inputs, keras.layers.Dense(1)(keras.layers.Flatten()(layer(inputs)["other"])))
+        jit_compile = compiled and FRAMEWORK != "torch"
+        model.compile(keras.optimizers.SGD(1e-9), "mse", jit_compile=jit_compile, run_eagerly=not compiled)
+        given = {"images": PHOTOS[: len(others)], "other": np.stack(others)}
+        model.fit(given, np.ones(len(others)), batch_size=1, shuffle=False, verbose=0)
+
+    run(PHOTOS[0], SCALED[0])
+    with pytest.raises(ab.DataError, match=f"'other' gets every op.*{WORDS}"):
+        run(SCALED[0], SCALED[1])
+
+
 if __name__ == "__main__":
     raise SystemExit(pytest.main([__file__, "-q", "-p", "no:cacheprovider"]))

@@ -9,7 +9,7 @@ import numpy as np
 
 from augbridge.core import pixels
 from augbridge.core.arrays import NUMPY
-from augbridge.core.batch import Batch
+from augbridge.core.batch import Batch, key_of
 from augbridge.core.draws import Samples
 from augbridge.core.errors import SpecError, UnsupportedError
 from augbridge.core.optional import require
@@ -88,7 +88,8 @@ class Compose(_Stored, A.Compose):  # type: ignore[name-defined]
             return runner(data, self.py_random.getrandbits(31)) if applies else data
         given = {key: data[key].dtype for key in data if self._holds_images(key, data[key])}
         for key in given:
-            self._check_range(data[key] if self.additional_targets.get(key, key) == "images" else [data[key]])
+            images = data[key] if self.additional_targets.get(key, key) == "images" else [data[key]]
+            self._check_range(images, "images" if key in ("image", "images") else key_of("image", key))
             data[key] = self.to_working_dtype(data[key])
         result = super().__call__(*args, force_apply=force_apply, **data)
         for key, dtype in given.items():

@@ -103,7 +103,7 @@ class SampleRunner:
                 "would not stay in line with them. Add it to the label_fields."
             )
         images = packed.batch.images
-        self._check_range(images)
+        self._check_range.of_batch(packed.batch)
         dtype = np.dtype(np.float32) if self._spec.normalizes else images[0].dtype
         batch = self._executor(packed.batch, Samples(key, 0, np.arange(len(images))), dtype)
         return schema.put(sample, packed.unpack(batch, restores_dtypes=not self._spec.normalizes))

@@ -37,8 +37,8 @@ _SECONDS_BETWEEN_GPU_READS = 1.0
 class RangeGuard:
     """Its *status* is two numbers on the device.
 
-    The first is 1 once the range is confirmed. The second is the place in `_keys`, from 1, of an entry that
-    was wrong and awaits a report.
+    The first has a bit for each entry in `_keys`, which is set once that entry has confirmed the range. The
+    second is the place in `_keys`, from 1, of an entry that was wrong and awaits a report.
     """
 
     def __init__(self, layer: Any, value_range: Pair) -> None:
@@ -76,7 +76,7 @@ class RangeGuard:
                 return self._inspect_traced(xp, key, images)
             return None
         self._report_if_cheap()
-        if dtype in self._check.confirmed and xp is keras_namespace() and xp.has_accelerator():
+        if (key, dtype) in self._check.confirmed and xp is keras_namespace() and xp.has_accelerator():
             self._reads_status = True
             return self._record(xp, key, images, self._status)
         self._check(xp.view_on_host(xp.floats(images) if dtype.kind == "f" else images), key)
@@ -95,8 +95,8 @@ class RangeGuard:
     def _inspect_traced(self, xp: TensorNamespace, key: str, images: Array) -> Array | None:
         status = self._status if xp is keras_namespace() else self._tf_data_status
         if xp.in_plain_graph():
-            confirmed = assert_values(self._check, key, images, self._is_confirmed(xp, images, status))
-            _update(xp, status, images, confirmed, xp.ints(0))
+            confirmed = assert_values(self._check, key, images, self._is_confirmed(xp, key, images, status))
+            _update(xp, status, images, xp.ints(confirmed) * self._bit(key), xp.ints(0))
             return None
         wrong = self._record(xp, key, images, status)
         if xp.is_tensorflow:
@@ -106,18 +106,26 @@ class RangeGuard:
         self._reads_status = True
         return wrong
 
-    def _is_confirmed(self, xp: TensorNamespace, images: Array, status: Any) -> Array:
-        dtype = dtype_of(xp, images)
+    def _place(self, key: str) -> int:
+        if key not in self._keys:
+            self._keys.append(key)
+        return self._keys.index(key)
+
+    def _bit(self, key: str) -> int:
+        # An int32 has no more, so any later entries share the last.
+        return 2 ** min(self._place(key), 30)
+
+    def _is_confirmed(self, xp: TensorNamespace, key: str, images: Array, status: Any) -> Array:
+        dtype, bit = dtype_of(xp, images), xp.bit_and(xp.ints(_read(xp, status)[0]), xp.ints(self._bit(key)))
         # Integers are judged alike with and without confirmation.
-        return (_read(xp, status)[0] > 0) | (dtype.kind != "f" or dtype in self._check.confirmed)
+        return (bit > 0) | (dtype.kind != "f" or (key, dtype) in self._check.confirmed)
 
     def _record(self, xp: TensorNamespace, key: str, images: Array, status: Any) -> Array:
-        wrong, confirmed = judge(xp, self._check, images, self._is_confirmed(xp, images, status))
+        wrong, confirmed = judge(xp, self._check, images, self._is_confirmed(xp, key, images, status))
         # JAX can hand a traced value back only through the state of a stateless call.
         if not (xp.always_compiles and xp.is_tracing()) or keras_internals.is_stateless():
-            if key not in self._keys:
-                self._keys.append(key)
-            _update(xp, status, images, confirmed, xp.ints(wrong) * (self._keys.index(key) + 1))
+            culprit = xp.ints(wrong) * (self._place(key) + 1)
+            _update(xp, status, images, xp.ints(confirmed) * self._bit(key), culprit)
         return wrong
 
     def _raise_from_jax(self, key: str, wrong: Array) -> Array:
@@ -150,8 +158,9 @@ class RangeGuard:
         if xp.is_tracing():
             return
         confirmed, culprit = status = xp.to_numpy(self._status.value)
-        if confirmed:
-            self._check.confirmed.add(np.dtype(np.float32))
+        self._check.confirmed |= {
+            (key, np.dtype(np.float32)) for key in self._keys if confirmed & self._bit(key)
+        }
         if culprit:
             self._status.assign(np.array([confirmed, 0], status.dtype))
             raise self._error(self._keys[culprit - 1])
@@ -201,10 +210,13 @@ def _read(xp: TensorNamespace, status: Any) -> Array:
     return xp.ops.convert_to_tensor(status.value if isinstance(status, _TorchStatus) else status)
 
 
-def _update(xp: TensorNamespace, status: Any, images: Array, confirmed: Array, culprit: Array) -> None:
-    old = _read(xp, status)
-    new = xp.ops.stack([xp.ints(confirmed & (dtype_of(xp, images).kind == "f")), culprit])
-    status.assign(xp.cast(xp.select(old > 0, xp.ints(old), new), xp.dtype(old)))
+def _update(xp: TensorNamespace, status: Any, images: Array, bit: Array, culprit: Array) -> None:
+    """Set the bit if the images are floats, and note the culprit unless an earlier one awaits its report."""
+    stored = _read(xp, status)
+    bits, earlier = xp.ints(stored[0]), xp.ints(stored[1])
+    if dtype_of(xp, images).kind == "f":
+        bits = bits + (bit - xp.bit_and(bits, bit))
+    status.assign(xp.cast(xp.ops.stack([bits, xp.select(earlier > 0, earlier, culprit)]), xp.dtype(stored)))
 
 
 def _is_in_stock_fit() -> bool:
