@@ -108,7 +108,7 @@ class JaxNamespace(KerasNamespace):
             return x
         # For the CPU, XLA drops barriers before it fuses. It does store what is written to in place, even
         # where the places lie outside.
-        return x.at[(_OUTSIDE,) * x.ndim].set(0, mode="drop")
+        return x.at[(_OUTSIDE,) * x.ndim].set(np.zeros((), x.dtype), mode="drop")
 
     def is_tracing(self) -> bool:
         return not self.can_read(require("jax").numpy.negative(0))
