@@ -159,6 +159,7 @@ class Augmenter:
         return executor(batch, samples, self.dtype or batch.images[0].dtype)
 
     def _samples(self, index: ArrayLike | None, epoch: int, count: int, training: bool) -> Samples:
+        # The usual epoch is spared the call, which shows on small images.
         epoch = epoch if type(epoch) is int and 0 <= epoch <= MASK else _whole("epoch", epoch)
         if index is None:
             seed = self._seed_of_this_process()
@@ -230,7 +231,7 @@ if hasattr(os, "register_at_fork"):
 
 
 def _whole(name: str, value: Any, lowest: int = 0) -> int:
-    if not (type(value) is int or isinstance(value, Integral)) or not lowest <= int(value) <= MASK:
+    if not isinstance(value, Integral) or not lowest <= int(value) <= MASK:
         raise SpecError(f"{name}={value!r} is not valid. Give a whole number from {lowest} to {MASK}.")
     return int(value)
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from augbridge.core.arrays import Array
-from augbridge.core.batch import Batch, Pictures, name_of
+from augbridge.core.batch import Batch, Pictures, kind_of, name_of
 from augbridge.core.errors import DataError
 from augbridge.core.ranges import Pair
 
@@ -72,9 +72,9 @@ class RangeCheck:
         """Check the images, and the further pictures that get every op."""
         self(batch.images)
         for key, pictures in batch.targets.items():
-            if key.startswith("image:"):
+            if (kind := kind_of(key)) == "image":
                 self(pictures, key)
-            elif key.startswith("frames:"):
+            elif kind == "frames":
                 self([frame for clip in pictures for frame in clip], key)
 
     def needs_confirming(self, dtype: np.dtype) -> bool:

@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import chain, islice
+from itertools import islice
 from typing import Any, Self
 
 import numpy as np
@@ -50,7 +50,8 @@ class Batches:
         self._training = options.subset != "validation" and options.training is not False
         self._shuffle = options.shuffle
         self._orders: dict[int, np.ndarray] = {}
-        self._dtype = images.read(ids[:0])[0].dtype
+        # A read of no rows gives the pictures' dtypes and shapes, and opens no file.
+        self._empty = [each for each in images.read(ids[:0]) if each is not None]
         self._schema = self._make_schema()
         if None in self.image_shape[:2] and options.batch_size > 1 and not self._spec.draws_per_batch:
             raise DataError(
@@ -92,11 +93,8 @@ class Batches:
 
     def serve(self, steps: Iterable[int], *, ahead: bool = True) -> Iterator[Any]:
         """The batches of these steps. Only those that are handed over are saved."""
-        steps, check = iter(steps), self.augment.check_range
-        # Until the range is confirmed, a dark batch must not overtake the first one.
-        waits = check.needs_confirming(self._dtype) and not check.confirmed
-        first = map(self._make, islice(steps, int(waits) if ahead else None))
-        for batch, images, rows in chain(first, map_ahead(self._make, steps, self.options.thread_count)):
+        made = self._make_ahead(iter(steps)) if ahead else map(self._make, steps)
+        for batch, images, rows in made:
             if self._saver:
                 self._saver.save(images, self._ids[rows], self._spec.output().value_range)
             yield batch
@@ -118,8 +116,9 @@ class Batches:
         """Decide the roles, and check all the labels, so that no batch is refused in the middle of a run."""
         rows = np.arange(min(len(self._ids), _EXAMPLES))
         # Black pictures stand in for the real ones, so that no file is read.
-        empty = (each for each in self.images.read(rows[:0]) if each is not None)
-        black = (np.broadcast_to(np.zeros((), each.dtype), (len(rows), *each.shape[1:])) for each in empty)
+        black = (
+            np.broadcast_to(np.zeros((), each.dtype), (len(rows), *each.shape[1:])) for each in self._empty
+        )
         example = self._gather(rows, *black)
         schema = schema_of(example, self._spec, {})
         schema.check_can_mix(accepts_no_labels=True, way_out="")
@@ -132,6 +131,13 @@ class Batches:
         checks.check_first_sample(NUMPY, schema, values, is_later=not len(rows))
         schema.trusted.update(schema.doubtful)
         return schema
+
+    def _make_ahead(self, steps: Iterator[int]) -> Iterator[tuple[Any, np.ndarray, np.ndarray]]:
+        check = self.augment.check_range
+        # Until the range is confirmed, a dark batch must not overtake the first one.
+        if check.needs_confirming(self._empty[0].dtype) and not check.confirmed:
+            yield from map(self._make, islice(steps, 1))
+        yield from map_ahead(self._make, steps, self.options.thread_count)
 
     def _make(self, step: int) -> tuple[Any, np.ndarray, np.ndarray]:
         """The batch, the images in it, and their rows."""

@@ -232,9 +232,9 @@ class Undeclared:
         rows = pixels.as_array(self._per_image(leaf), str(leaf)).astype(np.float64)
         left, top, right, bottom = corners(rows, self._spec.box_format, width, height)
         is_box = (rows >= 0).all(1) & (left < right) & (top < bottom) & (right <= width) & (bottom <= height)
-        are_weights = np.isclose(rows.sum(1), 1, atol=1e-3) | np.isin(rows, (0, 1)).all(1)
+        are_class_rows = np.isclose(rows.sum(1), 1, atol=1e-3) | np.isin(rows, (0, 1)).all(1)
         # Real annotations have a few boxes that are empty or over the edge.
-        return 2 * is_box.sum() > len(rows) and not are_weights.all()
+        return 2 * is_box.sum() > len(rows) and not are_class_rows.all()
 
     def _per_image(self, leaf: Leaf) -> Any:
         return leaf.value if self._axis else [leaf.value]

@@ -138,11 +138,8 @@ def test_data_may_be_a_dataset_with_targets_or_of_several_sizes():
         assert replayed[3]["boxes"].tolist() == [[44, 4, 60, 20]]
         assert np.array_equal(replayed[3]["masks"], PHOTOS[3, :, ::-1, 0] // 128)
     for data in ((PHOTOS, np.arange(4)), [PHOTOS[0], PHOTOS[1, :20]]):
-        assert compare(spec, data, size=(24, 32), draws=64).studies[0].specimens.images.shape[1:] == (
-            24,
-            32,
-            3,
-        )
+        study = compare(spec, data, size=(24, 32), draws=64).studies[0]
+        assert study.specimens.images.shape[1:] == (24, 32, 3)
 
 
 @pytest.mark.parametrize(
